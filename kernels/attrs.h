@@ -11,6 +11,18 @@
 
 #include <weir/shape.h>
 
+#include "kernels/accumulate/attrs.h"
+#include "kernels/elementwise/attrs.h"
+#include "kernels/locate/attrs.h"
+#include "kernels/quantize/attrs.h"
+#include "kernels/quantized_matmul/attrs.h"
+#include "kernels/recurrence/attrs.h"
+#include "kernels/reduce/attrs.h"
+#include "kernels/roi_align/attrs.h"
+#include "kernels/scatter/attrs.h"
+#include "kernels/sort/attrs.h"
+#include "kernels/suppress/attrs.h"
+
 typedef enum op_id {
     /* Element by element. */
     OP_COPY,   /* x, of any type. Moves it into the output's layout. */
@@ -41,11 +53,17 @@ typedef enum op_id {
     OP_SHAPE, /* x -> its sizes, as int64. It has no kernels: the rule gives the contents. */
     OP_RANGE, /* host start, host limit, host delta: scalars of one number type */
     /* The cores of larger operators, whose other steps are the primitives above. */
-    OP_OVERLAP_ADD, /* patches, [bias], [host sizes]; `overlap_add` */
-    OP_RECURRENCE,  /* gates, weights, [bias], [states]; `recurrence` */
-    OP_SORT,        /* x of numbers, [host count]; `sort` */
-    OP_SUPPRESS,    /* boxes, [classes], [eligible]; `suppress` */
-    OP_ROI_ALIGN,   /* x, boxes, images; `roi_align` */
+    OP_OVERLAP_ADD,      /* patches, [bias], [host sizes]; `overlap_add` */
+    OP_RECURRENCE,       /* gates, weights, [bias], [states]; `recurrence` */
+    OP_SORT,             /* x of numbers, [host count]; `sort` */
+    OP_SUPPRESS,         /* boxes, [classes], [eligible]; `suppress` */
+    OP_ROI_ALIGN,        /* x, boxes, images; `roi_align` */
+    OP_LOCATE,           /* x of numbers -> int64; `locate` */
+    OP_ACCUMULATE,       /* x of numbers; `accumulate` */
+    OP_SCATTER,          /* x, indices, updates; `scatter` */
+    OP_COMPACT,          /* bool flags, host count */
+    OP_QUANTIZE,         /* x, scale, [zero point]; `quantize` */
+    OP_QUANTIZED_MATMUL, /* 8-bit a and b; `quantized_matmul` */
     /* A view: x, host a, host b -> x. Fails with `complaint` unless a <= b, which are integers. */
     OP_REQUIRE,
     OP_COUNT,
@@ -55,78 +73,6 @@ typedef enum op_id {
 
 /* The positions of the inputs of OP_CONV and OP_MATMUL. */
 enum { PRODUCT_INPUT, PRODUCT_WEIGHT, PRODUCT_BIAS, PRODUCT_RESIDUAL, PRODUCT_INPUT_COUNT };
-
-/* On float32. NEG, ABS and RELU take any number; NOT takes bool. OP_UNARY passes a NaN on. */
-typedef enum unary_kind {
-    UNARY_IDENTITY,
-    UNARY_RELU,
-    UNARY_LEAKY_RELU, /* x < 0 ? alpha * x : x */
-    UNARY_CLIP,       /* min(max(x, alpha), beta) */
-    UNARY_SIGMOID,
-    UNARY_HARD_SIGMOID, /* clip(alpha * x + beta, 0, 1) */
-    UNARY_HARD_SWISH,   /* x * clip(x / 6 + 0.5, 0, 1) */
-    UNARY_SILU,
-    UNARY_GELU, /* The erf form. */
-    UNARY_GELU_TANH,
-    UNARY_TANH,
-    UNARY_ERF,
-    UNARY_EXP,
-    UNARY_LOG,
-    UNARY_SQRT,
-    UNARY_RECIPROCAL,
-    UNARY_SIN,
-    UNARY_COS,
-    UNARY_FLOOR,
-    UNARY_CEIL,
-    UNARY_NEG,
-    UNARY_ABS,
-    UNARY_NOT,
-    UNARY_COUNT
-} unary_kind;
-
-/* Also the activation of a product, which is one of IDENTITY to TANH. */
-typedef struct unary_attrs {
-    unary_kind kind;
-    float alpha, beta;
-} unary_attrs;
-
-/* On numbers. Comparisons give bool, and EQUAL also takes it. AND, OR and XOR take only bool.
- * MIN and MAX pass a NaN on. POW gives a's type: on two integers it is exact, with a negative power
- * as a division; otherwise it is a real power, converted as OP_CAST converts. */
-typedef enum binary_kind {
-    BINARY_ADD,
-    BINARY_SUB,
-    BINARY_MUL,
-    BINARY_DIV,
-    BINARY_MOD,  /* Has the divisor's sign. */
-    BINARY_FMOD, /* Has the dividend's sign. */
-    BINARY_POW,
-    BINARY_MIN,
-    BINARY_MAX,
-    BINARY_EQUAL,
-    BINARY_LESS,
-    BINARY_LESS_EQUAL,
-    BINARY_AND,
-    BINARY_OR,
-    BINARY_XOR,
-    BINARY_COUNT
-} binary_kind;
-
-/* Over no elements they give 0, NaN (0 for integers), the lowest value (for floats, -infinity), the
- * highest, and 1. All pass a NaN on. */
-typedef enum reduce_kind {
-    REDUCE_SUM,
-    REDUCE_MEAN,
-    REDUCE_MAX,
-    REDUCE_MIN,
-    REDUCE_PRODUCT
-} reduce_kind;
-
-typedef struct reduce_attrs {
-    reduce_kind kind;
-    unsigned axes; /* Bit i stands for axis i. */
-    bool keep_dims;
-} reduce_attrs;
 
 typedef struct softmax_attrs {
     int axis;
@@ -195,54 +141,6 @@ typedef struct overlap_add_attrs {
     int64_t groups;
 } overlap_add_attrs;
 
-/* With x a step's gates, u = weights * h + bias, and s the sigmoid: */
-typedef enum cell_kind {
-    CELL_RELU, /* h = relu(x + u) */
-    CELL_TANH, /* h = tanh(x + u) */
-    CELL_LSTM, /* (i, f, g, o) = x + u; c = s(f) c + s(i) tanh(g); h = s(o) tanh(c) */
-    CELL_GRU   /* (r, z, _) = x + u; h = s(z) h + (1 - s(z)) tanh(x[2] + s(r) u[2]) */
-} cell_kind;
-
-/* One direction of one recurrent layer, whose inputs have already been multiplied by their weights:
- * gates (T,N,G*H), weights (G*H,H), bias (G*H) and states (S,N,H) -> (T+S,N,H), which is h at each
- * step and then the last states. The states are h and an LSTM's c, and are zeros if absent. */
-typedef struct recurrence_attrs {
-    cell_kind cell;
-    bool backward; /* Takes the steps from the last to the first. */
-} recurrence_attrs;
-
-/* Gives the first `count` elements in order, or all if there are no more. Equal ones stay in their
- * order, and a NaN is greater than any number. */
-typedef struct sort_attrs {
-    int axis;
-    bool descending;
-    bool positions; /* Gives where along the axis they were, as int64. */
-} sort_attrs;
-
-/* Non-maximum suppression: boxes (B,N,4), int32 classes (B,N) and bool eligible (B,N) -> int64
- * (B,N), the positions of the kept boxes and then -1s. Each eligible box in turn is kept unless its
- * intersection over union with a kept one of its class is above `overlap`. A box with a negative
- * side has no area. */
-typedef struct suppress_attrs {
-    float overlap;
-    bool centered; /* A box is (x, y, width, height), not (left, top, right, bottom). */
-} suppress_attrs;
-
-#define ROI_MAX_SAMPLES 1024
-
-/* x (N,C,H,W), boxes (R,4) as (left, top, right, bottom) and int32 images (R) -> (R,C,size...).
- * Each bin of a box is the mean of evenly spaced bilinear samples, of which those more than a pixel
- * off the image are 0. A negative image gives zeros, and one past the batch is bad data. */
-typedef struct roi_align_attrs {
-    int size[2];
-    int samples; /* Along each side of a bin. 0 takes one a pixel, up to ROI_MAX_SAMPLES. */
-    float scale; /* From the boxes' units to pixels. */
-    /* Pixels' centres are at halves. Otherwise they are at integers, and no side is less than 1. */
-    bool half_pixel;
-    /* Each bin has channels of its own: output channel c reads channel c * bins + bin. */
-    bool position_sensitive;
-} roi_align_attrs;
-
 typedef union op_attrs {
     pool_attrs pool; /* The largest comes first, so that {0} zeroes them all. */
     conv_attrs conv;
@@ -260,6 +158,11 @@ typedef union op_attrs {
     sort_attrs sort;
     suppress_attrs suppress;
     roi_align_attrs roi_align;
+    locate_attrs locate;
+    accumulate_attrs accumulate;
+    scatter_attrs scatter;
+    quantize_attrs quantize;
+    quantized_matmul_attrs quantized_matmul;
     const char *complaint; /* Static. */
     int axis;
     const struct custom_node *custom;

@@ -4,21 +4,27 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "kernels/accumulate/accumulate.h"
+#include "kernels/compact/compact.h"
 #include "kernels/concat/concat.h"
 #include "kernels/conv/conv.h"
 #include "kernels/custom/infer.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/gather/gather.h"
 #include "kernels/layer_norm/layer_norm.h"
+#include "kernels/locate/locate.h"
 #include "kernels/loops.h"
 #include "kernels/matmul/matmul.h"
 #include "kernels/overlap_add/overlap_add.h"
 #include "kernels/pool/pool.h"
+#include "kernels/quantize/quantize.h"
+#include "kernels/quantized_matmul/quantized_matmul.h"
 #include "kernels/range/range.h"
 #include "kernels/recurrence/recurrence.h"
 #include "kernels/reduce/reduce.h"
 #include "kernels/roi_align/roi_align.h"
 #include "kernels/rules.h"
+#include "kernels/scatter/scatter.h"
 #include "kernels/shape/shape.h"
 #include "kernels/softmax/softmax.h"
 #include "kernels/sort/sort.h"
@@ -53,6 +59,12 @@ static const op_def *const registry[OP_COUNT] = {
     [OP_SORT] = &sort_op,
     [OP_SUPPRESS] = &suppress_op,
     [OP_ROI_ALIGN] = &roi_align_op,
+    [OP_LOCATE] = &locate_op,
+    [OP_ACCUMULATE] = &accumulate_op,
+    [OP_SCATTER] = &scatter_op,
+    [OP_COMPACT] = &compact_op,
+    [OP_QUANTIZE] = &quantize_op,
+    [OP_QUANTIZED_MATMUL] = &quantized_matmul_op,
     [OP_REQUIRE] = &require_op,
 
 };

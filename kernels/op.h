@@ -30,6 +30,7 @@ typedef struct op_def {
     int output_count;
     unsigned host_inputs; /* Their contents decide the shapes. Kernels get no address for them. */
     unsigned in_place_inputs; /* The kernels still work if output 0 is one of these. */
+    bool checks_data;         /* Its kernels can meet bad data, and on a GPU set the status word. */
 
     /* Sets the outputs' types, ranks and sizes. It rejects whatever is surely wrong, so that no
      * kernel has to; with symbols it gives the benefit of the doubt. Call it through op_infer. */
@@ -52,6 +53,9 @@ typedef struct op_def {
 
     /* Optional. Writes what the call does, such as "conv+bias+relu". The default is `name`. */
     void (*describe)(const op_call *call, char *text, size_t size);
+
+    /* Optional. How many steps the reference takes, if that is more than a few for each result. */
+    double (*steps)(const op_call *call);
 
     /* Plain C for any strides of inputs and outputs: the oracle of the other kernels, the CPU's
      * last resort, and what folds constants. It allocates nothing, and fails only on bad data. */

@@ -141,3 +141,12 @@ tensor_desc window_full_rank(const tensor_desc *desc) {
     }
     return full;
 }
+
+double window_taps_per_output(const op_call *call) {
+    window_geometry window = window_of(call);
+    double taps = 1;
+    for (int i = 0; i < window.rank; i++) {
+        taps *= (double)MIN(window.axes[i].size, window.axes[i].input);
+    }
+    return taps;
+}

@@ -65,4 +65,7 @@ static inline int64_t window_tap_offset(const window_geometry *window, const win
 /* `desc` with axes of size 1 added up to MAX_SPATIAL_RANK spatial ones. */
 tensor_desc window_full_rank(const tensor_desc *desc);
 
+/* The most elements of one channel that a window covers. */
+double window_taps_per_output(const op_call *call);
+
 #endif

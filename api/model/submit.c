@@ -157,6 +157,16 @@ weir_status weir_model_submit(weir_model *model, const weir_input *inputs, size_
     return status;
 }
 
+weir_status weir_model_submit_with(weir_model *model, const weir_input *inputs, size_t input_count,
+                                   const weir_run_options *options, weir_tensor **outputs,
+                                   size_t output_count) {
+    if (model && model_is_staged(model) && options && options->keep_count) {
+        clear_outputs(outputs, output_count);
+        return fail(WEIR_UNSUPPORTED, "outputs cannot stay on a GPU");
+    }
+    return weir_model_submit(model, inputs, input_count, outputs, output_count);
+}
+
 weir_status weir_model_run(weir_model *model, const weir_input *inputs, size_t input_count,
                            weir_tensor **outputs, size_t output_count) {
     clear_outputs(outputs, output_count);

@@ -10,7 +10,7 @@
 #include "graph/graph.h"
 
 /* So many inputs may be indexed whatever the node has; those that it lacks are NULL. */
-#define LOWERING_MIN_INPUT_SLOTS 5
+#define LOWERING_MIN_INPUT_SLOTS 9
 
 typedef struct lowering {
     graph *graph;

@@ -341,9 +341,7 @@ weir_status plan_create_direct(const graph *graph, const plan_input *inputs, boo
 
 bool plan_checks_data(const plan *plan) {
     const plan_step *step = plan->steps;
-    while (step && step->call.op != OP_GATHER && step->call.op != OP_ROI_ALIGN) {
-        step = step->next;
-    }
+    while (step && !op_get(step->call.op)->checks_data) step = step->next;
     return step != NULL;
 }
 

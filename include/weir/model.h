@@ -60,6 +60,19 @@ WEIR_API weir_status weir_model_submit(weir_model *model, const weir_input *inpu
 WEIR_API weir_status weir_model_run(weir_model *model, const weir_input *inputs, size_t input_count,
                                     weir_tensor **outputs, size_t output_count);
 
+typedef struct weir_run_options {
+    size_t struct_size;
+    /* The names of outputs that stay on the model's device, such as a decoder's cache. Given to a
+     * later run as inputs, they never cross to the host. */
+    const char *const *keep;
+    size_t keep_count;
+} weir_run_options;
+
+/* weir_model_submit with options, which may be NULL. Any thread. */
+WEIR_API weir_status weir_model_submit_with(weir_model *model, const weir_input *inputs,
+                                            size_t input_count, const weir_run_options *options,
+                                            weir_tensor **outputs, size_t output_count);
+
 /* One kernel call of a plan. */
 typedef struct weir_plan_step {
     const char *node;   /* The name of the model's node that the step grew from. */

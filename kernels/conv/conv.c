@@ -41,6 +41,13 @@ static void describe(const op_call *call, char *text, size_t size) {
     describe_product(call, &call->attrs->conv.activation, text, size);
 }
 
+static double steps(const op_call *call) {
+    /* The taps are visited even if they have no channels. */
+    int64_t channels = call->inputs[PRODUCT_WEIGHT].dims[1];
+    return (double)desc_count(&call->outputs[0]) * window_taps_per_output(call) *
+           (double)(channels ? channels : 1);
+}
+
 const op_def conv_op = {
     .name = "conv",
     .min_inputs = 2,
@@ -51,6 +58,7 @@ const op_def conv_op = {
     .input_layout = input_layout,
     .output_layout = window_output_layout,
     .describe = describe,
+    .steps = steps,
     .reference = conv_reference,
     .cpu = conv_cpu_kernels,
     .cuda = CUDA_LADDER(conv_cuda_kernels),

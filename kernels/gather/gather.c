@@ -33,13 +33,20 @@ weir_status gather_index_error(int64_t index, int64_t size) {
                 "index %" PRId64 " is out of range for an axis of size %" PRId64, index, size);
 }
 
+static double steps(const op_call *call) {
+    enum { STEPS_PER_INDEX = 16 }; /* Each starts a strided copy of its own. */
+    return (double)desc_count(&call->inputs[1]) * STEPS_PER_INDEX;
+}
+
 const op_def gather_op = {
     .name = "gather",
     .min_inputs = 2,
     .max_inputs = 2,
     .output_count = 1,
+    .checks_data = true,
     .infer = infer,
     .trace = trace_by_moving,
+    .steps = steps,
     .reference = gather_reference,
     .cpu = gather_cpu_kernels,
     .cuda = CUDA_LADDER(gather_cuda_kernels),

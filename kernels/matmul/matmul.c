@@ -37,6 +37,11 @@ static void describe(const op_call *call, char *text, size_t size) {
     describe_product(call, &call->attrs->matmul.activation, text, size);
 }
 
+static double steps(const op_call *call) {
+    const tensor_desc *a = &call->inputs[0];
+    return (double)desc_count(&call->outputs[0]) * (double)a->dims[a->rank - 1];
+}
+
 const op_def matmul_op = {
     .name = "matmul",
     .min_inputs = 2,
@@ -46,6 +51,7 @@ const op_def matmul_op = {
     .infer = infer,
     .input_layout = input_layout,
     .describe = describe,
+    .steps = steps,
     .reference = matmul_reference,
     .cpu = matmul_cpu_kernels,
     .cuda = CUDA_LADDER(matmul_cuda_kernels),

@@ -93,6 +93,10 @@ overlap_geometry overlap_geometry_of(const op_call *call) {
     return geometry;
 }
 
+static double steps(const op_call *call) {
+    return (double)desc_count(&call->inputs[0]);
+}
+
 const op_def overlap_add_op = {
     .name = "overlap_add",
     .min_inputs = 1,
@@ -102,6 +106,7 @@ const op_def overlap_add_op = {
     .infer = infer,
     .input_layout = first_input_channels_last,
     .output_layout = window_output_layout,
+    .steps = steps,
     .reference = overlap_add_reference,
     .cpu = overlap_add_cpu_kernels,
     .cuda = CUDA_LADDER(overlap_add_cuda_kernels),

@@ -21,6 +21,10 @@ static void describe(const op_call *call, char *text, size_t size) {
     snprintf(text, size, "%s_pool", call->attrs->pool.kind == POOL_MAX ? "max" : "average");
 }
 
+static double steps(const op_call *call) {
+    return (double)desc_count(&call->outputs[0]) * window_taps_per_output(call);
+}
+
 const op_def pool_op = {
     .name = "pool",
     .min_inputs = 1,
@@ -30,6 +34,7 @@ const op_def pool_op = {
     .input_layout = input_layout,
     .output_layout = window_output_layout,
     .describe = describe,
+    .steps = steps,
     .reference = pool_reference,
     .cpu = pool_cpu_kernels,
     .cuda = CUDA_LADDER(pool_cuda_kernels),

@@ -38,6 +38,10 @@ recurrence_sizes recurrence_sizes_of(const op_call *call) {
                               sizes[1], sizes[2]};
 }
 
+static double steps(const op_call *call) {
+    return (double)desc_count(&call->inputs[0]) * (double)call->inputs[1].dims[1];
+}
+
 const op_def recurrence_op = {
     .name = "recurrence",
     .min_inputs = 2,
@@ -46,6 +50,7 @@ const op_def recurrence_op = {
     .infer = infer,
     .input_layout = all_inputs_row_major,
     .describe = describe,
+    .steps = steps,
     .reference = recurrence_reference,
     .cpu = recurrence_cpu_kernels,
     .cuda = CUDA_LADDER(recurrence_cuda_kernels),

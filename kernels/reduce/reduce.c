@@ -76,6 +76,10 @@ static void describe(const op_call *call, char *text, size_t size) {
     snprintf(text, size, "reduce_%s", names[call->attrs->reduce.kind]);
 }
 
+static double steps(const op_call *call) {
+    return (double)desc_count(&call->inputs[0]);
+}
+
 const op_def reduce_op = {
     .name = "reduce",
     .min_inputs = 1,
@@ -85,6 +89,7 @@ const op_def reduce_op = {
     .trace = trace,
     .output_layout = output_layout,
     .describe = describe,
+    .steps = steps,
     .reference = reduce_reference,
     .cpu = reduce_cpu_kernels,
     .cuda = CUDA_LADDER(reduce_cuda_kernels),

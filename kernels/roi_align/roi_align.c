@@ -52,14 +52,22 @@ weir_status roi_check_images(const op_call *call, const int32_t *images) {
     return WEIR_OK;
 }
 
+static double steps(const op_call *call) {
+    int samples = call->attrs->roi_align.samples;
+    double side = samples ? samples : ROI_MAX_SAMPLES;
+    return (double)desc_count(&call->outputs[0]) * side * side;
+}
+
 const op_def roi_align_op = {
     .name = "roi_align",
     .min_inputs = ROI_INPUT_COUNT,
     .max_inputs = ROI_INPUT_COUNT,
     .output_count = 1,
+    .checks_data = true,
     .infer = infer,
     .input_layout = first_input_channels_last,
     .output_layout = window_output_layout,
+    .steps = steps,
     .reference = roi_align_reference,
     .cpu = roi_align_cpu_kernels,
     .cuda = CUDA_LADDER(roi_align_cuda_kernels),

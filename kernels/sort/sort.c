@@ -37,6 +37,12 @@ sort_layout sort_layout_of(const op_call *call) {
     return layout;
 }
 
+static double steps(const op_call *call) {
+    /* Each element is compared with all of its row. */
+    const tensor_desc *x = &call->inputs[0];
+    return (double)desc_count(x) * (double)x->dims[desc_axis(x, call->attrs->sort.axis)];
+}
+
 const op_def sort_op = {
     .name = "sort",
     .min_inputs = 1,
@@ -45,6 +51,7 @@ const op_def sort_op = {
     .host_inputs = OP_INPUT(1),
     .infer = infer,
     .input_layout = first_input_row_major,
+    .steps = steps,
     .reference = sort_reference,
     .cpu = sort_cpu_kernels,
     .cuda = CUDA_LADDER(sort_cuda_kernels),

@@ -16,6 +16,11 @@ static weir_status infer(dim_context *dims, op_call *call) {
     return WEIR_OK;
 }
 
+static double steps(const op_call *call) {
+    /* Each box is compared with all of its row. */
+    return (double)desc_count(&call->inputs[0]) * (double)call->inputs[0].dims[1];
+}
+
 const op_def suppress_op = {
     .name = "suppress",
     .min_inputs = 1,
@@ -23,6 +28,7 @@ const op_def suppress_op = {
     .output_count = 1,
     .infer = infer,
     .input_layout = all_inputs_row_major,
+    .steps = steps,
     .reference = suppress_reference,
     .cpu = suppress_cpu_kernels,
     .cuda = CUDA_LADDER(suppress_cuda_kernels),

@@ -11,7 +11,7 @@ from onnx import numpy_helper
 
 from tests.api.binding import Engine, Tensor, call
 from tests.onnx.builder import save_cases
-from tests.onnx.cases import Cases, Fixed, ShapeOf
+from tests.onnx.cases import Fixed, ShapeOf, all_cases
 from tests.support import ROOT, assert_outputs_match, onnx_runtime_outputs
 
 OPSET = 27
@@ -38,7 +38,7 @@ def as_input(engine, operand, place):
 
 
 def check_every_case(device, folder):
-    cases = list(Cases(OPSET))
+    cases = list(all_cases(OPSET))
     model = folder / "cases.onnx"
     expected = onnx_runtime_outputs(model, save_cases(model, cases, OPSET, "sized"))
     engine = Engine(device)

@@ -9,7 +9,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper, parser
 
 from tests.onnx.builder import Form, save_cases
-from tests.onnx.cases import Cases
+from tests.onnx.cases import all_cases
 
 # What the passes and the special kernels look for, and shape arithmetic.
 PATTERNS = [
@@ -64,7 +64,7 @@ def operator_cases() -> Iterator[onnx.ModelProto]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "case.onnx"
         for turn, opset in enumerate((9, 24, 27)):
-            for number, case in enumerate(Cases(opset)):
+            for number, case in enumerate(all_cases(opset)):
                 inputs = save_cases(path, [case], opset, forms[(turn + number) % 3])
                 model = onnx.load(path)
                 for port in model.graph.input:

@@ -228,7 +228,7 @@ static void run_programs(bool hostile) {
         workbench_clear();
     }
     for (op_id op = 0; op < OP_COUNT; op++) {
-        if (valid[op] < 20)
+        if (valid[op] < 20 && op_get(op)->reference != NULL)
             FAIL_TEST("only %d calls of %s were valid", valid[op], op_get(op)->name);
     }
 }

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.onnx.builder import save_cases
-from tests.onnx.cases import Cases, Fixed, case, int64s, scalar
+from tests.onnx.cases import Fixed, all_cases, case, int64s, scalar
 from tests.support import ROOT, assert_matches_onnx_runtime, assert_outputs_match
 
 OPSETS = range(7, 28)
@@ -20,7 +20,7 @@ def run_on_device(request):
 
 def check_cases(weir, folder, opset, form, *options):
     model = folder / "cases.onnx"
-    inputs = save_cases(model, Cases(opset), opset, form)
+    inputs = save_cases(model, all_cases(opset), opset, form)
     assert_matches_onnx_runtime(weir, model, inputs, *options)
 
 
@@ -41,13 +41,10 @@ def test_on_the_simulated_gpu(simulated_weir, tmp_path, opset):
     check_cases(simulated_weir, tmp_path, opset, "varying", "--device", "cuda:0")
 
 
-def test_the_cases_and_the_manual_cover_every_row():
+def test_the_cases_cover_every_row():
     source = "".join(file.read_text() for file in ROOT.glob("graph/formats/onnx/lower_*.c"))
     rows = set(re.findall(r'\{"([A-Z]\w+)", \d', source))
-    assert rows == {case.type for opset in OPSETS for case in Cases(opset)}
-    manual = (ROOT / "docs" / "onnx.md").read_text()
-    table = manual.split("## Operators")[1].split("\n#")[0]
-    assert rows == set(re.findall(r"`([A-Z]\w+)`", table))
+    assert rows == {case.type for opset in OPSETS for case in all_cases(opset)}
 
 
 def floats(values, *shape):

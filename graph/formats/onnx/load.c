@@ -49,8 +49,8 @@ static weir_status check_operators(const onnx_model *model) {
     bool needed = false, may_be_custom = false;
     for (const onnx_operator *op = model->first_operator; op; op = op->next) {
         int uses = op->uses_in_graphs + op->uses_in_functions;
-        if (uses == 0 || (*op->domain ? onnx_is_registered(op) : onnx_find_row(op) != NULL))
-            continue;
+        const lowering_row *row = uses ? onnx_find_row(op) : NULL;
+        if (uses == 0 || (row == &onnx_custom_row ? onnx_is_registered(op) : row != NULL)) continue;
         may_be_custom |= *op->domain != 0;
         needed |= op->uses_in_graphs > 0;
         count++;

@@ -5,17 +5,6 @@
 #include <string.h>
 #include <strings.h>
 
-const lowering_row *onnx_find_row(const onnx_operator *op) {
-    static const lowering_row *const tables[] = {onnx_tensor_rows, onnx_layer_rows, onnx_math_rows};
-    if (*op->domain) return &onnx_custom_row;
-    for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        for (const lowering_row *row = tables[i]; row->type; row++) {
-            if (strcmp(row->type, op->type) == 0) return row;
-        }
-    }
-    return NULL;
-}
-
 static weir_status copy_text(lowering *l, const char *text, const char **out) {
     *out = region_string(&l->graph->memory, text, strlen(text));
     return *out ? WEIR_OK : fail_no_memory();
@@ -149,7 +138,7 @@ static weir_status lower_node(lowering *l, const onnx_node *node) {
     TRY(gather_inputs(l, row));
 
     int first_new = l->graph->value_count;
-    graph_value *first_output = row->lower(l);
+    graph_value *first_output = onnx_apply_row(l, row);
     l->outputs[0] = first_output;
     TRY(l->status);
     for (const onnx_attribute *each = node->attributes; each; each = each->next) {

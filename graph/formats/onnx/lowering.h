@@ -15,7 +15,14 @@ typedef struct lowering_row {
 } lowering_row;
 
 /* Each ends with a zeroed row. */
-extern const lowering_row onnx_math_rows[], onnx_layer_rows[], onnx_tensor_rows[];
+extern const lowering_row onnx_math_rows[], onnx_layer_rows[], onnx_tensor_rows[],
+    onnx_ordering_rows[], onnx_indexing_rows[], onnx_sampling_rows[], onnx_detection_rows[],
+    onnx_attention_rows[], onnx_recurrent_rows[], onnx_signal_rows[], onnx_loss_rows[],
+    onnx_quantized_rows[], onnx_control_rows[], onnx_sequence_rows[];
+/* All of those, and then NULL. */
+extern const lowering_row *const onnx_row_tables[];
+/* Operators of the domain com.microsoft, which ONNX Runtime's quantiser writes. */
+extern const lowering_row onnx_microsoft_rows[];
 
 /* The row of every operator of another domain than ONNX's own, and whether one is registered. */
 extern const lowering_row onnx_custom_row;
@@ -23,6 +30,9 @@ bool onnx_is_registered(const onnx_operator *op);
 
 /* NULL if there is none. */
 const lowering_row *onnx_find_row(const onnx_operator *op);
+
+/* Calls the row's lowering, and gives its first output. */
+graph_value *onnx_apply_row(lowering *l, const lowering_row *row);
 
 /* Adds the inputs, nodes and outputs of a sorted model, all of whose operators have rows. */
 weir_status onnx_lower(onnx_model *model, external_files *external, graph *graph);

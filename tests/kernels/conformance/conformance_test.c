@@ -30,7 +30,7 @@ static bool lacks_its_library(const kernel *kernel) {
     return false;
 }
 
-static void check_ladder(op_id op, trial_generator *generate, int count, weir_device_kind kind) {
+void check_ladder(op_id op, trial_generator *generate, int count, weir_device_kind kind) {
     bool gpu = kind == WEIR_CUDA;
     if (gpu) test_require_gpus(1);
     const kernel *const *ladder = gpu ? op_get(op)->cuda : op_get(op)->cpu;
@@ -73,14 +73,6 @@ static void check_ladder(op_id op, trial_generator *generate, int count, weir_de
     /* The others agreed, but a pass would hide that one never ran. */
     if (untried) FAIL_TEST("%s", weir_last_error());
 }
-
-#define CONFORMANCE(name, op, cpu_trials, gpu_trials)                                              \
-    TEST(conformance, name) {                                                                      \
-        check_ladder(op, generate_##name, cpu_trials, WEIR_CPU);                                   \
-    }                                                                                              \
-    TEST(gpu_conformance, name) {                                                                  \
-        check_ladder(op, generate_##name, gpu_trials, WEIR_CUDA);                                  \
-    }
 
 CONFORMANCE(copy, OP_COPY, 200, 80)
 CONFORMANCE(cast, OP_CAST, 2 * DTYPE_COUNT * DTYPE_COUNT, DTYPE_COUNT *DTYPE_COUNT)

@@ -79,4 +79,15 @@ trial_generator generate_copy, generate_cast, generate_unary, generate_binary, g
 weir_status trial_run(const trial *trial, weir_engine *engine, weir_device device, int threads,
                       const kernel *kernel, bool *accepted);
 
+/* Holds each kernel of the ladder against the reference, in `count` trials. */
+void check_ladder(op_id op, trial_generator *generate, int count, weir_device_kind kind);
+
+#define CONFORMANCE(name, op, cpu_trials, gpu_trials)                                              \
+    TEST(conformance, name) {                                                                      \
+        check_ladder(op, generate_##name, cpu_trials, WEIR_CPU);                                   \
+    }                                                                                              \
+    TEST(gpu_conformance, name) {                                                                  \
+        check_ladder(op, generate_##name, gpu_trials, WEIR_CUDA);                                  \
+    }
+
 #endif

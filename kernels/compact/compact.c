@@ -1,0 +1,11 @@
+#include "kernels/compact/compact.h"
+
+#include "kernels/rules.h"
+
+static weir_status infer(dim_context *dims, op_call *call) {
+    (void)dims, (void)call;
+    return fail(WEIR_UNSUPPORTED, "compact is not supported");
+}
+
+const op_def compact_op = {
+    .name = "compact", .min_inputs = 1, .max_inputs = 1, .output_count = 1, .infer = infer};

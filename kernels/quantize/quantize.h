@@ -1,0 +1,8 @@
+#ifndef WEIR_KERNELS_QUANTIZE_QUANTIZE_H
+#define WEIR_KERNELS_QUANTIZE_QUANTIZE_H
+
+#include "kernels/kernel.h"
+
+extern const op_def quantize_op;
+
+#endif

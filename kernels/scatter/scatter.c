@@ -1,0 +1,11 @@
+#include "kernels/scatter/scatter.h"
+
+#include "kernels/rules.h"
+
+static weir_status infer(dim_context *dims, op_call *call) {
+    (void)dims, (void)call;
+    return fail(WEIR_UNSUPPORTED, "scatter is not supported");
+}
+
+const op_def scatter_op = {
+    .name = "scatter", .min_inputs = 1, .max_inputs = 1, .output_count = 1, .infer = infer};
