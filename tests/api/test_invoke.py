@@ -1,18 +1,18 @@
-"""Every operator, called by name, against ONNX Runtime on a model of the same calls."""
+"""Every operator, called by name, against its oracle on a model of the same calls."""
 
 import subprocess
 import sys
 from ctypes import byref, c_int64
-from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
 
 from tests.api.binding import Engine, Tensor, call
-from tests.onnx.builder import save_cases
+from tests.onnx.builder import output_names
 from tests.onnx.cases import Fixed, ShapeOf, all_cases
-from tests.support import ROOT, assert_outputs_match, onnx_runtime_outputs
+from tests.onnx.oracles import assert_cases_match, expected_outputs
+from tests.support import ROOT
 
 OPSET = 27
 
@@ -37,10 +37,9 @@ def as_input(engine, operand, place):
     return None if array is None else place(engine, array)
 
 
-def check_every_case(device, folder):
-    cases = list(all_cases(OPSET))
-    model = folder / "cases.onnx"
-    expected = onnx_runtime_outputs(model, save_cases(model, cases, OPSET, "sized"))
+def check_every_case(device):
+    cases = [case for case in all_cases(OPSET) if case.can_be_called_by_name]
+    expected = expected_outputs(cases, OPSET)
     engine = Engine(device)
     for place in (Engine.upload, scrambled):
         results = {}
@@ -51,21 +50,21 @@ def check_every_case(device, folder):
                 for name, value in case.attributes.items()
             }
             outputs = engine.invoke(case.type, inputs, attributes, case.output_count)
-            results |= {f"{case.type}_{number}_out{i}": each for i, each in enumerate(outputs)}
+            results.update(zip(output_names(number, case), outputs, strict=True))
         actual = {name: tensor.read() for name, tensor in results.items()}
-        assert_outputs_match(actual, expected)
+        assert_cases_match(cases, actual, expected)
     engine.destroy()
 
 
-def test_on_the_cpu(tmp_path):
-    check_every_case("cpu", tmp_path)
+def test_on_the_cpu():
+    check_every_case("cpu")
 
 
-def test_on_the_simulated_gpu(simulated_weir, tmp_path):
+def test_on_the_simulated_gpu(simulated_weir):
     """In a process of its own, since the library path chooses the driver."""
-    command = [sys.executable, "-m", "tests.api.test_invoke", "cuda:1", tmp_path]
+    command = [sys.executable, "-m", "tests.api.test_invoke", "cuda:1"]
     subprocess.run(command, cwd=ROOT, env=simulated_weir.environment, check=True, timeout=600)
 
 
 if __name__ == "__main__":
-    check_every_case(sys.argv[1], Path(sys.argv[2]))
+    check_every_case(sys.argv[1])

@@ -16,8 +16,15 @@ from tests.support import Array
 Form = Literal["sized", "varying", "constant"]
 
 
-def save_cases(path: Path, cases: Iterable[Case], opset: int, form: Form) -> dict[str, Array]:
-    """Writes the model, and returns its inputs."""
+def output_names(number: int, case: Case) -> list[str]:
+    return [f"{case.type}_{number}_out{index}" for index in range(case.output_count)]
+
+
+def build_model(
+    numbered_cases: Iterable[tuple[int, Case]], opset: int, form: Form
+) -> tuple[onnx.ModelProto, dict[str, Array]]:
+    """The model and its inputs."""
+    versions = {"": opset}
     graph = onnx.GraphProto(name="cases")
     inputs: dict[str, Array] = {}
 
@@ -38,12 +45,21 @@ def save_cases(path: Path, cases: Iterable[Case], opset: int, form: Form) -> dic
             inputs[name] = operand
         return name
 
-    for number, case in enumerate(cases):
+    for number, case in numbered_cases:
         label = f"{case.type}_{number}"
         names = [add_operand(f"{label}_in{i}", operand) for i, operand in enumerate(case.operands)]
-        outputs = [f"{label}_out{index}" for index in range(case.output_count)]
-        graph.node.append(helper.make_node(case.type, names, outputs, label, **case.attributes))
+        outputs = output_names(number, case)
+        graph.node.append(
+            helper.make_node(case.type, names, outputs, label, None, case.domain, **case.attributes)
+        )
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
-    imports = [helper.make_opsetid("", opset)]
-    onnx.save(helper.make_model(graph, opset_imports=imports, ir_version=10), path)
+        versions.setdefault(case.domain, 1)
+    imports = [helper.make_opsetid(domain, version) for domain, version in versions.items()]
+    return helper.make_model(graph, opset_imports=imports, ir_version=10), inputs
+
+
+def save_cases(path: Path, cases: Iterable[Case], opset: int, form: Form) -> dict[str, Array]:
+    """Writes the model, and returns its inputs."""
+    model, inputs = build_model(enumerate(cases), opset, form)
+    onnx.save(model, path)
     return inputs

@@ -1,14 +1,15 @@
 """Uses of each lowered operator, written as the given opset spells them."""
 
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from tests.support import Array
+from tests.support import TOLERANCE, Array
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,31 @@ class Case:
     operands: tuple[Operand, ...]
     attributes: dict[str, Any]
     output_count: int
+    domain: str = ""
+    oracle: Literal["onnxruntime", "reference"] | tuple[Array, ...] = "onnxruntime"
+    can_be_called_by_name: bool = True
+    tolerance: float = TOLERANCE
+
+    def judged_by_reference(self) -> "Case":
+        """For what ONNX Runtime lacks or gets wrong."""
+        return replace(self, oracle="reference")
+
+    def giving(self, *outputs: Array) -> "Case":
+        """For what neither oracle can judge: outputs worked out from the specification."""
+        return replace(self, oracle=outputs)
+
+    def only_in_models(self) -> "Case":
+        return replace(self, can_be_called_by_name=False)
+
+    def within(self, tolerance: float) -> "Case":
+        """For a type with fewer digits than float32. It is a share of the largest output."""
+        return replace(self, tolerance=tolerance)
 
 
-def case(type: str, *operands: Operand, outputs: int = 1, **attributes: Any) -> Case:
-    return Case(type, operands, attributes, outputs)
+def case(
+    type: str, *operands: Operand, outputs: int = 1, domain: str = "", **attributes: Any
+) -> Case:
+    return Case(type, operands, attributes, outputs, domain, can_be_called_by_name=not domain)
 
 
 def int64s(*values: int) -> Fixed:
@@ -83,7 +105,11 @@ class Family:
 
 
 def all_cases(opset: int) -> Iterator[Case]:
-    for file in sorted((Path(__file__).parent / "families").glob("*.py")):
-        import_module(f"tests.onnx.families.{file.stem}")
-    for family in sorted(Family.__subclasses__(), key=lambda family: family.__name__):
-        yield from family(opset)
+    """WEIR_FAMILIES=layers,tensors narrows them to those files of families/."""
+    chosen = os.environ.get("WEIR_FAMILIES")
+    files = sorted((Path(__file__).parent / "families").glob("*.py"))
+    for name in chosen.split(",") if chosen else [file.stem for file in files]:
+        module = import_module(f"tests.onnx.families.{name}")
+        for family in Family.__subclasses__():
+            if family.__module__ == module.__name__:
+                yield from family(opset)
