@@ -27,6 +27,14 @@ unsigned cuda_row_group(int64_t length) {
     return group;
 }
 
+cuda_grid cuda_grid_of_strided_rows(const cuda_walk *rows, int64_t length, int64_t step) {
+    unsigned group = cuda_row_group(length);
+    if (llabs(step) > llabs(rows->axes[0].strides[0])) {
+        while (group > 1 && group * rows->count > CUDA_BLOCK) group /= 2;
+    }
+    return cuda_grid_of_rows(rows->count, group);
+}
+
 cuda_grid cuda_split_rows(const kernel_setup *setup, unsigned axes, cuda_walk *rows,
                           cuda_walk *along, int *width) {
     *rows = cuda_walk_call(setup->call, ~axes);

@@ -1,7 +1,8 @@
 #ifndef WEIR_KERNELS_ELEMENTWISE_ATTRS_H
 #define WEIR_KERNELS_ELEMENTWISE_ATTRS_H
 
-/* On float32. NEG, ABS and RELU take any number; NOT takes bool. OP_UNARY passes a NaN on. */
+/* On float32 and float64. RELU, NEG, ABS and SIGN take any number, NOT only bool, and BIT_NOT only
+ * integers. OP_UNARY passes a NaN on. */
 typedef enum unary_kind {
     UNARY_IDENTITY,
     UNARY_RELU,
@@ -21,11 +22,25 @@ typedef enum unary_kind {
     UNARY_RECIPROCAL,
     UNARY_SIN,
     UNARY_COS,
+    UNARY_TAN,
+    UNARY_ASIN,
+    UNARY_ACOS,
+    UNARY_ATAN,
+    UNARY_SINH,
+    UNARY_COSH,
+    UNARY_ASINH,
+    UNARY_ACOSH,
+    UNARY_ATANH,
+    UNARY_LOG1P,
+    UNARY_EXPM1,
     UNARY_FLOOR,
     UNARY_CEIL,
+    UNARY_ROUND, /* Halves go to the even neighbour. */
     UNARY_NEG,
     UNARY_ABS,
+    UNARY_SIGN,
     UNARY_NOT,
+    UNARY_BIT_NOT,
     UNARY_COUNT
 } unary_kind;
 
@@ -37,7 +52,9 @@ typedef struct unary_attrs {
 
 /* On numbers. Comparisons give bool, and EQUAL also takes it. AND, OR and XOR take only bool.
  * MIN and MAX pass a NaN on. POW gives a's type: on two integers it is exact, with a negative power
- * as a division; otherwise it is a real power, converted as OP_CAST converts. */
+ * as a division; otherwise it is a real power, converted as OP_CAST converts.
+ * The kinds from BIT_AND on take only integers. A shift by a negative count, or by the type's width
+ * or more, moves every bit out; a signed integer shifted right keeps its sign. */
 typedef enum binary_kind {
     BINARY_ADD,
     BINARY_SUB,
@@ -54,6 +71,11 @@ typedef enum binary_kind {
     BINARY_AND,
     BINARY_OR,
     BINARY_XOR,
+    BINARY_BIT_AND,
+    BINARY_BIT_OR,
+    BINARY_BIT_XOR,
+    BINARY_SHIFT_LEFT,
+    BINARY_SHIFT_RIGHT,
     BINARY_COUNT
 } binary_kind;
 

@@ -28,19 +28,48 @@ static const char *const unary_names[UNARY_COUNT] = {
     [UNARY_RECIPROCAL] = "reciprocal",
     [UNARY_SIN] = "sin",
     [UNARY_COS] = "cos",
+    [UNARY_TAN] = "tan",
+    [UNARY_ASIN] = "asin",
+    [UNARY_ACOS] = "acos",
+    [UNARY_ATAN] = "atan",
+    [UNARY_SINH] = "sinh",
+    [UNARY_COSH] = "cosh",
+    [UNARY_ASINH] = "asinh",
+    [UNARY_ACOSH] = "acosh",
+    [UNARY_ATANH] = "atanh",
+    [UNARY_LOG1P] = "log1p",
+    [UNARY_EXPM1] = "expm1",
     [UNARY_FLOOR] = "floor",
     [UNARY_CEIL] = "ceil",
+    [UNARY_ROUND] = "round",
     [UNARY_NEG] = "neg",
     [UNARY_ABS] = "abs",
+    [UNARY_SIGN] = "sign",
     [UNARY_NOT] = "not",
+    [UNARY_BIT_NOT] = "bit_not",
 };
 
 static const char *const binary_names[BINARY_COUNT] = {
-    [BINARY_ADD] = "add",     [BINARY_SUB] = "sub",   [BINARY_MUL] = "mul",
-    [BINARY_DIV] = "div",     [BINARY_MOD] = "mod",   [BINARY_FMOD] = "fmod",
-    [BINARY_POW] = "pow",     [BINARY_MIN] = "min",   [BINARY_MAX] = "max",
-    [BINARY_EQUAL] = "equal", [BINARY_LESS] = "less", [BINARY_LESS_EQUAL] = "less_equal",
-    [BINARY_AND] = "and",     [BINARY_OR] = "or",     [BINARY_XOR] = "xor",
+    [BINARY_ADD] = "add",
+    [BINARY_SUB] = "sub",
+    [BINARY_MUL] = "mul",
+    [BINARY_DIV] = "div",
+    [BINARY_MOD] = "mod",
+    [BINARY_FMOD] = "fmod",
+    [BINARY_POW] = "pow",
+    [BINARY_MIN] = "min",
+    [BINARY_MAX] = "max",
+    [BINARY_EQUAL] = "equal",
+    [BINARY_LESS] = "less",
+    [BINARY_LESS_EQUAL] = "less_equal",
+    [BINARY_AND] = "and",
+    [BINARY_OR] = "or",
+    [BINARY_XOR] = "xor",
+    [BINARY_BIT_AND] = "bit_and",
+    [BINARY_BIT_OR] = "bit_or",
+    [BINARY_BIT_XOR] = "bit_xor",
+    [BINARY_SHIFT_LEFT] = "shift_left",
+    [BINARY_SHIFT_RIGHT] = "shift_right",
 };
 
 const char *unary_name(unary_kind kind) {
@@ -49,7 +78,15 @@ const char *unary_name(unary_kind kind) {
 
 static weir_status infer_copy(dim_context *dims, op_call *call) {
     (void)dims;
-    call->outputs[0] = call->inputs[0];
+    const tensor_desc *x = &call->inputs[0];
+    weir_dtype dtype = call->attrs->cast ? call->attrs->cast : x->dtype;
+    if (weir_dtype_size(dtype) != weir_dtype_size(x->dtype)) {
+        return fail(WEIR_INVALID_ARGUMENT,
+                    "the bits of %s cannot be read as %s, which has another width",
+                    desc_text(x).text, weir_dtype_name(dtype));
+    }
+    call->outputs[0] = *x;
+    call->outputs[0].dtype = dtype;
     return WEIR_OK;
 }
 
@@ -73,13 +110,24 @@ static bool trace_cast(dim_context *dims, const op_call *call, void *contents) {
     return (keeps_type ? trace_by_moving : trace_known)(dims, call, contents);
 }
 
+unsigned unary_types(unary_kind kind) {
+    switch (kind) {
+    case UNARY_RELU:
+    case UNARY_NEG:
+    case UNARY_ABS:
+    case UNARY_SIGN: return TYPES_ANY_NUMBER;
+    case UNARY_NOT: return TYPES_BOOL;
+    case UNARY_BIT_NOT: return TYPES_INTEGER;
+    default: return TYPES_REAL;
+    }
+}
+
 static weir_status infer_unary(dim_context *dims, op_call *call) {
+    (void)dims;
     unary_kind kind = call->attrs->unary.kind;
     TRY(check_kind(kind, UNARY_COUNT, "unary operation"));
-    bool any_number = kind == UNARY_NEG || kind == UNARY_ABS || kind == UNARY_RELU;
-    unsigned types = any_number ? TYPES_NUMBER : kind == UNARY_NOT ? TYPES_BOOL : TYPES_FLOAT;
-    TRY(check_type(&call->inputs[0], types, "the input"));
-    return infer_copy(dims, call);
+    call->outputs[0] = call->inputs[0];
+    return check_type(&call->inputs[0], unary_types(kind), "the input");
 }
 
 static bool trace_unary(dim_context *dims, const op_call *call, void *contents) {
@@ -89,7 +137,7 @@ static bool trace_unary(dim_context *dims, const op_call *call, void *contents) 
     for (int64_t i = 0, count = desc_count(&traced.output); i < count; i++) {
         int64_t x = ((const int64_t *)call->contents[0])[i];
         ((int64_t *)contents)[i] =
-            dim_is_symbol(dims, x) ? dim_sub(dims, 0, x) : binary_apply_int(BINARY_SUB, 0, x);
+            dim_is_symbol(dims, x) ? dim_sub(dims, 0, x) : (int64_t)(0 - (uint64_t)x);
     }
     return true;
 }
@@ -98,15 +146,19 @@ static void describe_unary(const op_call *call, char *text, size_t size) {
     snprintf(text, size, "%s", unary_name(call->attrs->unary.kind));
 }
 
+unsigned binary_types(binary_kind kind) {
+    if (kind >= BINARY_BIT_AND) return TYPES_INTEGER;
+    if (kind >= BINARY_AND) return TYPES_BOOL;
+    return TYPES_ANY_NUMBER | (kind == BINARY_EQUAL ? TYPES_BOOL : 0);
+}
+
 static weir_status infer_binary(dim_context *dims, op_call *call) {
     binary_kind kind = call->attrs->binary;
     const tensor_desc *a = &call->inputs[0], *b = &call->inputs[1];
     TRY(check_kind(kind, BINARY_COUNT, "binary operation"));
     if (kind != BINARY_POW) TRY(check_same_type(a, b));
-    bool logical = kind == BINARY_AND || kind == BINARY_OR || kind == BINARY_XOR;
-    unsigned types = logical ? TYPES_BOOL : TYPES_NUMBER | (kind == BINARY_EQUAL ? TYPES_BOOL : 0);
-    TRY(check_type(a, types, "the first input"));
-    TRY(check_type(b, types, "the second input"));
+    TRY(check_type(a, binary_types(kind), "the first input"));
+    TRY(check_type(b, binary_types(kind), "the second input"));
     call->outputs[0].dtype = binary_compares(kind) ? WEIR_BOOL : a->dtype;
     return broadcast_dims(dims, a, b, &call->outputs[0]);
 }
@@ -136,8 +188,10 @@ static bool combine_symbols(dim_context *dims, binary_kind kind, int64_t a, int6
     case BINARY_MUL: *out = dim_mul(dims, a, b); return true;
     case BINARY_MIN: *out = dim_min(dims, a, b); return true;
     case BINARY_MAX: *out = dim_max(dims, a, b); return true;
-    case BINARY_POW: return false;
-    default: break;
+    case BINARY_DIV:
+    case BINARY_MOD:
+    case BINARY_FMOD: break;
+    default: return false;
     }
     /* dim_div rounds down, and only BINARY_MOD does so for a negative dividend. */
     if (!dim_surely_less(dims, 0, b)) return false;
@@ -151,7 +205,7 @@ static bool trace_binary(dim_context *dims, const op_call *call, void *contents)
     traced_call traced;
     if (!traced_call_init(&traced, call)) return false;
     const tensor_desc *a = &traced.inputs[0], *b = &traced.inputs[1];
-    if (dtype_is_float(a->dtype) || dtype_is_float(b->dtype)) return false;
+    if ((TYPE_BIT(a->dtype) | TYPE_BIT(b->dtype)) & ~(TYPES_INDEX | TYPES_BOOL)) return false;
     loop_nest nest = loop_nest_of(LOOP_OPERANDS(&traced.output, a, b));
     LOOP_FOR_EACH (at, &nest) {
         int64_t left = element_int(a->dtype, call->contents[0], at.offsets[1]);
@@ -159,7 +213,7 @@ static bool trace_binary(dim_context *dims, const op_call *call, void *contents)
         if (dim_is_symbol(dims, left) || dim_is_symbol(dims, right)) {
             if (!combine_symbols(dims, call->attrs->binary, left, right, &result)) return false;
         } else {
-            result = binary_apply_int(call->attrs->binary, left, right);
+            result = binary_apply_int(call->attrs->binary, a->dtype, left, right);
             if (!dim_is_known(result)) return false;
         }
         element_set_int(traced.output.dtype, contents, at.offsets[0], result);

@@ -22,13 +22,18 @@ weir_status where_reference(const op_call *call, const void *const *inputs, void
 
 const char *unary_name(unary_kind kind);
 
+/* The set of types that a kind takes. */
+unsigned unary_types(unary_kind kind);
+unsigned binary_types(binary_kind kind);
+
 static inline bool binary_compares(binary_kind kind) {
     return kind == BINARY_EQUAL || kind == BINARY_LESS || kind == BINARY_LESS_EQUAL;
 }
 
-/* The reference's arithmetic on one element. Integers are widened, and wrap again when stored. */
+/* The reference's arithmetic on one element. Integers of `dtype` are widened as element_int does,
+ * and wrap again when stored. */
 double unary_apply(const unary_attrs *attrs, double x);
 double binary_apply(binary_kind kind, double a, double b);
-int64_t binary_apply_int(binary_kind kind, int64_t a, int64_t b);
+int64_t binary_apply_int(binary_kind kind, weir_dtype dtype, int64_t a, int64_t b);
 
 #endif

@@ -1,8 +1,15 @@
 #ifndef WEIR_KERNELS_LOCATE_ATTRS_H
 #define WEIR_KERNELS_LOCATE_ATTRS_H
 
+#include <stdbool.h>
+
+/* Where along the axis the greatest element is. A NaN wins, as it does in OP_REDUCE. The axis may
+ * be empty only if the result is. */
 typedef struct locate_attrs {
     int axis;
+    bool least; /* Looks for the least instead. */
+    bool last;  /* Of equal elements, takes the last and not the first. */
+    bool keep_dims;
 } locate_attrs;
 
 #endif

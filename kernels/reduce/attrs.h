@@ -15,7 +15,7 @@ typedef enum reduce_kind {
 
 typedef struct reduce_attrs {
     reduce_kind kind;
-    unsigned axes; /* Bit i stands for axis i. */
+    unsigned axes; /* Bit i stands for axis i. It is 0 if a host input lists them. */
     bool keep_dims;
 } reduce_attrs;
 

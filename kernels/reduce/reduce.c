@@ -2,32 +2,65 @@
 
 #include <stdio.h>
 
+#include "kernels/element.h"
 #include "kernels/rules.h"
+#include "kernels/view/view.h"
+
+/* Only the rank is known, and those sizes that are the same whichever axes it turns out to be. */
+static weir_status infer_before_axes(dim_context *dims, op_call *call, int count) {
+    const tensor_desc *x = &call->inputs[0];
+    tensor_desc *y = &call->outputs[0];
+    bool keep_dims = call->attrs->reduce.keep_dims;
+    if (count > x->rank) {
+        return fail(WEIR_INVALID_ARGUMENT, "%s does not have %d axes", desc_text(x).text, count);
+    }
+    set_unknown_dims(dims, y, keep_dims ? x->rank : x->rank - count);
+    for (int axis = 0; keep_dims && axis < x->rank; axis++) {
+        if (x->dims[axis] == 1 || count == x->rank) y->dims[axis] = 1;
+    }
+    return WEIR_OK;
+}
 
 static weir_status infer(dim_context *dims, op_call *call) {
-    (void)dims;
     const reduce_attrs *attrs = &call->attrs->reduce;
     const tensor_desc *x = &call->inputs[0];
-    TRY(check_kind(attrs->kind, REDUCE_PRODUCT + 1, "reduction"));
-    TRY(check_type(x, TYPES_NUMBER, "the input"));
-    if (attrs->axes >> x->rank) {
-        return fail(WEIR_INVALID_ARGUMENT, "axis %d is out of range for %s",
-                    x->rank + __builtin_ctz(attrs->axes >> x->rank), desc_text(x).text);
-    }
     tensor_desc *y = &call->outputs[0];
+    TRY(check_kind(attrs->kind, REDUCE_PRODUCT + 1, "reduction"));
+    TRY(check_type(x, TYPES_ANY_NUMBER, "the input"));
     y->dtype = x->dtype;
+    unsigned axes = attrs->axes;
+    if (desc_present(&call->inputs[1])) {
+        axis_list list;
+        TRY(axis_list_read(dims, call, 1, "the list of axes", &list));
+        if (!axis_list_is_known(&list)) return infer_before_axes(dims, call, list.count);
+        TRY(axis_list_resolve(&list, x->rank, x, &axes));
+    }
+    if (axes >> x->rank) {
+        return fail(WEIR_INVALID_ARGUMENT, "axis %d is out of range for %s",
+                    x->rank + __builtin_ctz(axes >> x->rank), desc_text(x).text);
+    }
     for (int axis = 0; axis < x->rank; axis++) {
-        bool reduced = attrs->axes >> axis & 1;
+        bool reduced = axes >> axis & 1;
         if (!reduced || attrs->keep_dims) y->dims[y->rank++] = reduced ? 1 : x->dims[axis];
     }
     return WEIR_OK;
 }
 
+unsigned reduce_axes(const op_call *call) {
+    const tensor_desc *list = &call->inputs[1];
+    unsigned axes = call->attrs->reduce.axes;
+    for (int64_t i = 0; desc_present(list) && i < desc_count(list); i++) {
+        int axis = (int)element_int(list->dtype, call->contents[1], i);
+        axes |= 1u << desc_axis(call->inputs, axis);
+    }
+    return axes;
+}
+
 /* The product of a list of sizes is how exporters count a tensor's elements. */
 static bool trace(dim_context *dims, const op_call *call, void *contents) {
     traced_call traced;
-    if (call->attrs->reduce.kind != REDUCE_PRODUCT || !traced_call_init(&traced, call) ||
-        desc_count(&traced.output) != 1) {
+    if (call->attrs->reduce.kind != REDUCE_PRODUCT || desc_present(&call->inputs[1]) ||
+        !traced_call_init(&traced, call) || desc_count(&traced.output) != 1) {
         return false;
     }
     const int64_t *sizes = call->contents[0];
@@ -50,7 +83,7 @@ tensor_desc reduce_kept_output(const op_call *call) {
     if (attrs->keep_dims) return *y;
     tensor_desc kept = {.dtype = y->dtype, .rank = call->inputs[0].rank};
     for (int axis = 0, own = 0; axis < kept.rank; axis++) {
-        bool reduced = attrs->axes >> axis & 1;
+        bool reduced = reduce_axes(call) >> axis & 1;
         kept.dims[axis] = reduced ? 1 : y->dims[own];
         kept.strides[axis] = reduced ? 0 : y->strides[own++];
     }
@@ -62,7 +95,8 @@ static void output_layout(op_call *call) {
     const tensor_desc *x = &call->inputs[0];
     tensor_desc model = call->outputs[0];
     for (int axis = 0, own = 0; axis < x->rank; axis++) {
-        if (attrs->keep_dims || !(attrs->axes >> axis & 1)) model.strides[own++] = x->strides[axis];
+        if (attrs->keep_dims || !(reduce_axes(call) >> axis & 1))
+            model.strides[own++] = x->strides[axis];
     }
     follow_layout(&call->outputs[0], &model);
 }
@@ -83,8 +117,9 @@ static double steps(const op_call *call) {
 const op_def reduce_op = {
     .name = "reduce",
     .min_inputs = 1,
-    .max_inputs = 1,
+    .max_inputs = 2,
     .output_count = 1,
+    .host_inputs = OP_INPUT(1),
     .infer = infer,
     .trace = trace,
     .output_layout = output_layout,

@@ -16,7 +16,7 @@ typedef struct reduce_state {
 static weir_status prepare(kernel_setup *setup) {
     const tensor_desc *x = setup->call->inputs;
     if (x->dtype != WEIR_FLOAT32 || desc_count(x) == 0) return decline("no float32 elements");
-    unsigned axes = setup->call->attrs->reduce.axes;
+    unsigned axes = reduce_axes(setup->call);
     tensor_desc output = reduce_kept_output(setup->call);
     loop_nest reduced = loop_nest_over(LOOP_OPERANDS(x), axes);
     reduce_state state = {

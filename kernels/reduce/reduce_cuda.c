@@ -19,22 +19,12 @@ static reduce_args args_of(const op_call *call) {
     const reduce_attrs *attrs = &call->attrs->reduce;
     const tensor_desc *x = call->inputs;
     tensor_desc y = reduce_kept_output(call);
-    reduce_args args = {.rows = cuda_walk_of(loop_nest_over(LOOP_OPERANDS(x, &y), ~attrs->axes)),
-                        .along = cuda_walk_of(loop_nest_over(&x, 1, attrs->axes)),
+    reduce_args args = {.rows =
+                            cuda_walk_of(loop_nest_over(LOOP_OPERANDS(x, &y), ~reduce_axes(call))),
+                        .along = cuda_walk_of(loop_nest_over(&x, 1, reduce_axes(call))),
                         .kind = attrs->kind};
     args.part_length = args.mean_count = args.along.count;
     return args;
-}
-
-/* A warp should read neighbours: along a row if those are, else across as many rows as there are.
- */
-static cuda_grid grid_of(const reduce_args *args) {
-    unsigned group = cuda_row_group(args->along.count);
-    if (llabs(args->along.axes[0].strides[REDUCE_INPUT]) >
-        llabs(args->rows.axes[0].strides[REDUCE_INPUT])) {
-        while (group > 1 && group * args->rows.count > CUDA_BLOCK) group /= 2;
-    }
-    return cuda_grid_of_rows(args->rows.count, group);
 }
 
 /* Gives `operand` the strides under which row i is at offset i. */
@@ -50,7 +40,8 @@ static weir_status plan(kernel_setup *setup, reduction *state) {
     cuda_entry entry =
         cuda_entry_in("kernels/reduce/reduce.cu", "weir_reduce_%s", weir_dtype_name(dtype));
     reduce_args args = args_of(setup->call);
-    cuda_grid grid = grid_of(&args);
+    cuda_grid grid = cuda_grid_of_strided_rows(&args.rows, args.along.count,
+                                               args.along.axes[0].strides[REDUCE_INPUT]);
     int64_t parts = MIN(ENOUGH_THREADS / (args.rows.count * grid.group),
                         args.along.count / grid.group / FEWEST_LOADS_PER_THREAD);
     /* The parts of a mean of int32 would not fit their type. */

@@ -2,9 +2,12 @@
 
 #include <math.h>
 
+#include "engine/base/util.h"
 #include "kernels/element.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/loops.h"
+
+enum { PIECE = 128 };
 
 static const struct reduction {
     binary_kind step;
@@ -15,33 +18,56 @@ static const struct reduction {
     [REDUCE_PRODUCT] = {BINARY_MUL, 1},
 };
 
+/* Whichever of the two suits the type. */
+typedef struct total {
+    double real;
+    int64_t whole;
+} total;
+
+static void take_in(total *total, binary_kind step, element_run run, const void *x) {
+    if (dtype_is_float(run.dtype)) {
+        double values[PIECE];
+        elements_double(run, x, values);
+        for (int64_t i = 0; i < run.count; i++) {
+            total->real = binary_apply(step, total->real, values[i]);
+        }
+    } else {
+        int64_t values[PIECE];
+        elements_int(run, x, values);
+        for (int64_t i = 0; i < run.count; i++) {
+            total->whole = binary_apply_int(step, run.dtype, total->whole, values[i]);
+        }
+    }
+}
+
 weir_status reduce_reference(const op_call *call, const void *const *inputs, void *const *outputs) {
-    const reduce_attrs *attrs = &call->attrs->reduce;
-    const struct reduction *reduction = &reductions[attrs->kind];
-    const tensor_desc *x = &call->inputs[0];
-    tensor_desc y = reduce_kept_output(call);
-    loop_nest kept = loop_nest_over(LOOP_OPERANDS(x, &y), ~attrs->axes);
-    loop_nest reduced = loop_nest_over(LOOP_OPERANDS(x), attrs->axes);
-    int64_t divisor = attrs->kind == REDUCE_MEAN ? reduced.rows * reduced.row_length : 1;
+    const reduce_kind kind = call->attrs->reduce.kind;
+    const tensor_desc *x = &call->inputs[0], y = reduce_kept_output(call);
+    loop_nest kept = loop_nest_over(LOOP_OPERANDS(x, &y), ~reduce_axes(call));
+    loop_nest reduced = loop_nest_over(LOOP_OPERANDS(x), reduce_axes(call));
+    const int64_t length = reduced.row_length, step = reduced.row_strides[0];
+    const int64_t divisor = kind == REDUCE_MEAN ? reduced.rows * length : 1;
 
     LOOP_FOR_EACH (place, &kept) {
         int64_t from = place.offsets[0], to = place.offsets[1];
-        if (x->dtype == WEIR_FLOAT32) {
-            double total = reduction->start;
-            LOOP_FOR_EACH (at, &reduced) {
-                float value = ((const float *)inputs[0])[from + at.offsets[0]];
-                total = binary_apply(reduction->step, total, value);
-            }
-            ((float *)outputs[0])[to] = (float)(total / (double)divisor);
-        } else {
+        total total = {reductions[kind].start, 0};
+        if (!dtype_is_float(y.dtype)) {
             /* Storing saturates an infinity to the type's end. */
-            element_set_double(y.dtype, outputs[0], to, reduction->start);
-            int64_t total = element_int(y.dtype, outputs[0], to);
-            LOOP_FOR_EACH (at, &reduced) {
-                int64_t value = element_int(x->dtype, inputs[0], from + at.offsets[0]);
-                total = binary_apply_int(reduction->step, total, value);
+            element_set_double(y.dtype, outputs[0], to, total.real);
+            total.whole = element_int(y.dtype, outputs[0], to);
+        }
+        LOOP_FOR_EACH_ROW (row, &reduced) {
+            for (int64_t done = 0; done < length; done += PIECE) {
+                element_run run = {x->dtype, from + row.offsets[0] + done * step, step,
+                                   MIN(PIECE, length - done)};
+                take_in(&total, reductions[kind].step, run, inputs[0]);
             }
-            element_set_int(y.dtype, outputs[0], to, binary_apply_int(BINARY_DIV, total, divisor));
+        }
+        if (dtype_is_float(y.dtype)) {
+            element_set_double(y.dtype, outputs[0], to, total.real / (double)divisor);
+        } else {
+            element_set_int(y.dtype, outputs[0], to,
+                            binary_apply_int(BINARY_DIV, y.dtype, total.whole, divisor));
         }
     }
     return WEIR_OK;

@@ -1,15 +1,8 @@
 #include "kernels/sort/sort.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "kernels/element.h"
-
-static bool is_less(weir_dtype dtype, const void *x, int64_t a, int64_t b) {
-    if (dtype != WEIR_FLOAT32) return element_int(dtype, x, a) < element_int(dtype, x, b);
-    float left = ((const float *)x)[a], right = ((const float *)x)[b];
-    return left < right || (isnan(right) && !isnan(left));
-}
 
 /* An element's place is the number of those that go before it. */
 weir_status sort_reference(const op_call *call, const void *const *inputs, void *const *outputs) {
@@ -22,8 +15,8 @@ weir_status sort_reference(const op_call *call, const void *const *inputs, void 
         int64_t position = index[axis], own = desc_offset(x, index), place = 0;
         for (int64_t i = 0; i < x->dims[axis]; i++) {
             int64_t other = own + (i - position) * x->strides[axis];
-            bool less = is_less(x->dtype, inputs[0], other, own);
-            bool greater = is_less(x->dtype, inputs[0], own, other);
+            bool less = element_is_less(x->dtype, inputs[0], other, own);
+            bool greater = element_is_less(x->dtype, inputs[0], own, other);
             place += less == greater ? i < position : greater == attrs->descending;
         }
         if (place >= y->dims[axis]) continue;

@@ -11,6 +11,12 @@
     }                                                                                              \
     break
 
+/* From 2^23 on floats are whole, so the sum rounds, and halves go to the even neighbour. */
+INLINE vec nearest_whole(vec x) {
+    vec size = magnitude(x);
+    return blend(size < 0x1p23F, with_sign_of(size + 0x1p23F - 0x1p23F, x), x);
+}
+
 #define EACH_FLOAT(function)                                                                       \
     for (int64_t i = 0; i < count; i++) out[i] = function(in[i]);                                  \
     break
@@ -37,8 +43,21 @@ ROUTINE void apply_unary(const unary_attrs *attrs, const float *in, float *out, 
     case UNARY_LOG: EACH_FLOAT(logf);
     case UNARY_SIN: EACH_FLOAT(sinf);
     case UNARY_COS: EACH_FLOAT(cosf);
+    case UNARY_TAN: EACH_FLOAT(tanf);
+    case UNARY_ASIN: EACH_FLOAT(asinf);
+    case UNARY_ACOS: EACH_FLOAT(acosf);
+    case UNARY_ATAN: EACH_FLOAT(atanf);
+    case UNARY_SINH: EACH_FLOAT(sinhf);
+    case UNARY_COSH: EACH_FLOAT(coshf);
+    case UNARY_ASINH: EACH_FLOAT(asinhf);
+    case UNARY_ACOSH: EACH_FLOAT(acoshf);
+    case UNARY_ATANH: EACH_FLOAT(atanhf);
+    case UNARY_LOG1P: EACH_FLOAT(log1pf);
+    case UNARY_EXPM1: EACH_FLOAT(expm1f);
     case UNARY_FLOOR: EACH_FLOAT(floorf);
     case UNARY_CEIL: EACH_FLOAT(ceilf);
+    case UNARY_ROUND: EACH_VECTOR(nearest_whole(x));
+    case UNARY_SIGN: EACH_VECTOR(blend(magnitude(x) > 0, with_sign_of(splat(1), x), x));
     default: EACH_VECTOR(x);
     }
 }
