@@ -1,14 +1,21 @@
+#include "graph/formats/onnx/attributes.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "graph/formats/onnx/lowering.h"
+#define ONNX_STRINGS 8
+#define ONNX_STRINGS_FIELD BYTES_FIELD(9)
 
 const onnx_attribute *onnx_attribute_of(lowering *l, const char *name, onnx_attribute_type type) {
     static const char *const type_names[] = {
-        [ONNX_FLOAT] = "a float",           [ONNX_INT] = "an integer",
-        [ONNX_STRING] = "a string",         [ONNX_TENSOR] = "a tensor",
-        [ONNX_FLOATS] = "a list of floats", [ONNX_INTS] = "a list of integers",
+        [ONNX_FLOAT] = "a float",
+        [ONNX_INT] = "an integer",
+        [ONNX_STRING] = "a string",
+        [ONNX_TENSOR] = "a tensor",
+        [ONNX_FLOATS] = "a list of floats",
+        [ONNX_INTS] = "a list of integers",
+        [ONNX_STRINGS] = "a list of strings",
     };
     onnx_attribute *found = NULL;
     for (onnx_attribute *attribute = l->node->attributes; attribute; attribute = attribute->next) {
@@ -50,19 +57,49 @@ float onnx_float(lowering *l, const char *name, float fallback) {
     return attribute ? attribute->real : fallback;
 }
 
-int onnx_choice(lowering *l, const char *name, const char *const *choices) {
+static void copy_span(lowering *l, wire_span span, char *text, size_t size) {
+    memset(text, 0, size);
+    span.end = MIN(span.end, span.begin + size - 1);
+    wire_copy(&l->model->file, span, text);
+    if (l->status == WEIR_OK) l->status = l->model->file.status;
+}
+
+/* Copies as much as fits, and gives the whole length. */
+static size_t read_text(lowering *l, const char *name, char *text, size_t size) {
     const onnx_attribute *attribute = onnx_attribute_of(l, name, ONNX_STRING);
-    char text[64] = {0};
-    if (attribute && attribute->given) {
-        snprintf(text, sizeof text, "%s", (const char *)attribute->given->data);
-        if (!*text) return 0;
-    } else {
-        if (!attribute || span_size(attribute->string) == 0) return 0;
-        wire_span span = attribute->string;
-        span.end = MIN(span.end, span.begin + sizeof text - 1);
-        wire_copy(&l->model->file, span, text);
-        l->status = l->model->file.status;
+    *text = '\0';
+    if (!attribute) return 0;
+    if (attribute->given)
+        return (size_t)snprintf(text, size, "%s", (const char *)attribute->given->data);
+    if (span_size(attribute->string)) copy_span(l, attribute->string, text, size);
+    return span_size(attribute->string);
+}
+
+void onnx_text(lowering *l, const char *name, char *text, size_t size) {
+    if (read_text(l, name, text, size) < size) return;
+    REFUSE(l, WEIR_UNSUPPORTED, "an attribute '%s' of more than %zu bytes is not supported", name,
+           size - 1);
+}
+
+int onnx_words(lowering *l, const char *name, onnx_word *words, int capacity) {
+    const onnx_attribute *attribute = onnx_attribute_of(l, name, ONNX_STRINGS);
+    if (!attribute) return 0;
+    int count = 0;
+    wire_field field;
+    for (wire_span rest = attribute->message; wire_next(&l->model->file, &rest, &field);) {
+        if (field.tag != ONNX_STRINGS_FIELD) continue;
+        if (count == capacity) {
+            REFUSE(l, WEIR_CORRUPT, "the attribute '%s' has more than %d entries", name, capacity);
+            break;
+        }
+        copy_span(l, field.span, words[count++].text, sizeof words->text);
     }
+    return count;
+}
+
+int onnx_choice(lowering *l, const char *name, const char *const *choices) {
+    char text[64];
+    if (read_text(l, name, text, sizeof text) == 0) return 0;
     for (int i = 0; choices[i]; i++) {
         if (strcmp(text, choices[i]) == 0) return i;
     }
@@ -131,4 +168,38 @@ graph_value *onnx_operand(lowering *l, const char *name, onnx_attribute_type typ
         REFUSE(l, WEIR_CORRUPT, "'%s' is an attribute, not an input, before opset %d", name, since);
     }
     return onnx_constant(l, name, type);
+}
+
+int onnx_spatial_rank(lowering *l, int limit) {
+    const tensor_desc *x = &l->inputs[0]->desc;
+    if (x->rank < 3) {
+        REFUSE(l, WEIR_CORRUPT, "the input is %s, but needs a batch, channels and a spatial axis",
+               desc_text(x).text);
+    } else if (x->rank - 2 > limit) {
+        REFUSE(l, WEIR_UNSUPPORTED, "%d spatial axes are past the limit of %d; merge some",
+               x->rank - 2, limit);
+    }
+    return l->status == WEIR_OK ? x->rank - 2 : 0;
+}
+
+window_attrs onnx_window(lowering *l, int rank) {
+    enum { NOTSET, VALID, SAME_UPPER, SAME_LOWER };
+    static const char *const modes[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL};
+    int mode = onnx_choice(l, "auto_pad", modes);
+    window_attrs window = {.strides = {1, 1, 1}, .dilations = {1, 1, 1}};
+    if (mode == SAME_UPPER) window.padding = PADDING_SAME_UPPER;
+    if (mode == SAME_LOWER) window.padding = PADDING_SAME_LOWER;
+    onnx_ints(l, "strides", window.strides, rank);
+    onnx_ints(l, "dilations", window.dilations, rank);
+
+    int64_t pads[2 * MAX_SPATIAL_RANK] = {0};
+    onnx_ints(l, "pads", pads, 2 * rank);
+    for (int i = 0; i < rank; i++) {
+        window.pads_begin[i] = pads[i];
+        window.pads_end[i] = pads[rank + i];
+        if (mode != NOTSET && (pads[i] || pads[rank + i])) {
+            REFUSE(l, WEIR_CORRUPT, "'pads' and 'auto_pad' cannot both be given");
+        }
+    }
+    return window;
 }

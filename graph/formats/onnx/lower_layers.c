@@ -1,48 +1,13 @@
 /* The layers of neural networks: products, pooling and normalisation. */
 #include <inttypes.h>
 
-#include "graph/formats/onnx/lowering.h"
+#include "graph/formats/onnx/attributes.h"
 
 #define FOR_INFERENCE "; export the model for inference (in PyTorch, call eval() first)"
 
-/* The number of axes after the batch and the channels, or 0 on failure. */
-static int spatial_rank(lowering *l, int limit) {
-    const tensor_desc *x = &l->inputs[0]->desc;
-    if (x->rank < 3) {
-        REFUSE(l, WEIR_CORRUPT, "the input is %s, but needs a batch, channels and a spatial axis",
-               desc_text(x).text);
-    } else if (x->rank - 2 > limit) {
-        REFUSE(l, WEIR_UNSUPPORTED, "%d spatial axes are past the limit of %d; merge some",
-               x->rank - 2, limit);
-    }
-    return l->status == WEIR_OK ? x->rank - 2 : 0;
-}
-
-static window_attrs read_window(lowering *l, int rank) {
-    enum { NOTSET, VALID, SAME_UPPER, SAME_LOWER };
-    static const char *const modes[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL};
-    int mode = onnx_choice(l, "auto_pad", modes);
-    window_attrs window = {.strides = {1, 1, 1}, .dilations = {1, 1, 1}};
-    if (mode == SAME_UPPER) window.padding = PADDING_SAME_UPPER;
-    if (mode == SAME_LOWER) window.padding = PADDING_SAME_LOWER;
-    onnx_ints(l, "strides", window.strides, rank);
-    onnx_ints(l, "dilations", window.dilations, rank);
-
-    int64_t pads[2 * MAX_SPATIAL_RANK] = {0};
-    onnx_ints(l, "pads", pads, 2 * rank);
-    for (int i = 0; i < rank; i++) {
-        window.pads_begin[i] = pads[i];
-        window.pads_end[i] = pads[rank + i];
-        if (mode != NOTSET && (pads[i] || pads[rank + i])) {
-            REFUSE(l, WEIR_CORRUPT, "'pads' and 'auto_pad' cannot both be given");
-        }
-    }
-    return window;
-}
-
 static graph_value *lower_conv(lowering *l) {
-    int rank = spatial_rank(l, MAX_SPATIAL_RANK);
-    op_attrs attrs = {.conv.window = read_window(l, rank)};
+    int rank = onnx_spatial_rank(l, MAX_SPATIAL_RANK);
+    op_attrs attrs = {.conv.window = onnx_window(l, rank)};
     attrs.conv.groups = onnx_int(l, "group", 1);
     const tensor_desc *weights = &l->inputs[1]->desc;
     int64_t size[MAX_SPATIAL_RANK];
@@ -57,8 +22,8 @@ static graph_value *lower_conv(lowering *l) {
 }
 
 static graph_value *lower_pool(lowering *l) {
-    int rank = spatial_rank(l, MAX_SPATIAL_RANK);
-    op_attrs attrs = {.pool = {.kind = l->variant, .window = read_window(l, rank)}};
+    int rank = onnx_spatial_rank(l, MAX_SPATIAL_RANK);
+    op_attrs attrs = {.pool = {.kind = l->variant, .window = onnx_window(l, rank)}};
     pool_attrs *pool = &attrs.pool;
     if (!onnx_ints(l, "kernel_shape", pool->size, rank)) {
         return REFUSE(l, WEIR_CORRUPT, "the attribute 'kernel_shape' is missing");
@@ -75,7 +40,7 @@ static graph_value *lower_pool(lowering *l) {
 
 static graph_value *lower_global_pool(lowering *l) {
     graph_value *x = l->inputs[0];
-    spatial_rank(l, WEIR_MAX_RANK);
+    onnx_spatial_rank(l, WEIR_MAX_RANK);
     return emit_reduce(l, (reduce_attrs){l->variant, axes_from(2, x), true}, x);
 }
 
@@ -159,7 +124,7 @@ static graph_value *lower_batch_norm(lowering *l) {
 }
 
 static graph_value *lower_instance_norm(lowering *l) {
-    spatial_rank(l, WEIR_MAX_RANK);
+    onnx_spatial_rank(l, WEIR_MAX_RANK);
     graph_value *scale = per_channel(l, 1), *shift = per_channel(l, 2);
     op_attrs attrs = {.layer_norm = {2, read_epsilon(l)}};
     return emit_scale_and_shift(l, EMIT(l, OP_LAYER_NORM, &attrs, l->inputs[0]), scale, shift);
