@@ -9,7 +9,7 @@ from pathlib import Path
 # A layer may include itself and those before it.
 LAYERS = ("include", "memory", "engine", "kernels", "graph", "api", "tests")
 # These may include only the public headers and their own, as a user's program would.
-CLIENTS = ("api/cli", "api/examples", "api/jvm", "api/mxnet")
+CLIENTS = ("api/cli", "api/examples", "api/jvm", "api/mxnet", "api/python")
 
 SUFFIXES = {".c", ".h", ".cc", ".cpp", ".cu", ".cuh", ".inc", ".def"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')

@@ -4,7 +4,9 @@ file(GLOB api_sources CONFIGURE_DEPENDS api/*.c api/model/*.c api/tensor/*.c)
 
 # At -O2, GCC leaves loops of unknown length scalar. These kernels are little else.
 set_source_files_properties(kernels/overlap_add/overlap_add_cpu.c kernels/roi_align/roi_align_cpu.c
-  kernels/recurrence/recurrence_cpu.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+  kernels/recurrence/recurrence_cpu.c kernels/resample/resample_cpu.c
+  kernels/grid_sample/grid_sample_cpu.c kernels/scatter/scatter_cpu.c
+  PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 
 add_library(weir_objects OBJECT ${sources} ${api_sources})
 set_target_properties(weir_objects PROPERTIES C_VISIBILITY_PRESET hidden)

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -52,8 +53,32 @@ class Weir:
         self, *arguments: object, status: int | None = 0, timeout: float = 600
     ) -> subprocess.CompletedProcess[str]:
         """Runs `weir ARGUMENTS`, which must exit with `status` unless that is None."""
+        return self._start([self.program, *arguments], status, timeout)
+
+    def for_python(self) -> "Weir":
+        """With the variables that make a Python import this build's package, and `tests`."""
+        chosen = self.with_variables(PYTHONPATH=f"{self.build_dir / 'python'}:{ROOT}")
+        libraries = subprocess.check_output(["ldd", self.build_dir / "lib/libweir.so"], text=True)
+        if not (runtime := re.search(r"libasan\S* => (\S+)", libraries)):
+            return chosen
+        # Python does not free everything at exit, and its own allocator would hide mistakes.
+        return chosen.with_variables(
+            LD_PRELOAD=f"{runtime[1]} libstdc++.so.6",
+            ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",
+            PYTHONMALLOC="malloc",
+        )
+
+    def python(
+        self, *arguments: object, status: int | None = 0, timeout: float = 600
+    ) -> subprocess.CompletedProcess[str]:
+        """The same for `python ARGUMENTS`."""
+        return self.for_python()._start([sys.executable, *arguments], status, timeout)
+
+    def _start(
+        self, words: list[object], status: int | None, timeout: float
+    ) -> subprocess.CompletedProcess[str]:
         done = subprocess.run(
-            [str(self.program), *map(str, arguments)],
+            list(map(str, words)),
             env=self.environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,

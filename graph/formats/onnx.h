@@ -10,6 +10,9 @@
  * leave out the path, which the caller adds. */
 weir_status onnx_load(const char *path, graph **out);
 
+/* The same from memory, where a model can have no external data. */
+weir_status onnx_load_bytes(const void *bytes, size_t size, graph **out);
+
 /* Adds the nodes of one checked call to `graph`, and its results as the graph's outputs. `inputs`
  * has the value of each of the call's inputs, or NULL for an absent one. */
 weir_status onnx_lower_call(graph *graph, const weir_call *call, graph_value *const *inputs,

@@ -44,6 +44,11 @@ typedef struct weir_model_info {
 WEIR_API weir_status weir_model_load(weir_engine *engine, const char *path,
                                      const weir_model_options *options, weir_model **out);
 
+/* The same from the `size` bytes of such a file, which are not needed afterwards. A model with
+ * external data is WEIR_UNSUPPORTED here. Any thread. */
+WEIR_API weir_status weir_model_load_bytes(weir_engine *engine, const void *bytes, size_t size,
+                                           const weir_model_options *options, weir_model **out);
+
 /* Lent until the model is released. NULL for NULL. Any thread. */
 WEIR_API const weir_model_info *weir_model_get_info(const weir_model *model);
 

@@ -120,6 +120,10 @@ static void close_current(external_files *files) {
 
 static weir_status open_location(external_files *files, const char *location) {
     if (files->location && strcmp(files->location, location) == 0) return WEIR_OK;
+    if (!files->model_path) {
+        return fail(WEIR_UNSUPPORTED,
+                    "external data is not supported for a model in memory; load it from its file");
+    }
     close_current(files);
     TRY(check_location(location));
     char resolved[PATH_MAX];

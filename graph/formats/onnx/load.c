@@ -30,7 +30,6 @@ static weir_status advise(weir_status status) {
 }
 
 static weir_status read_structure(onnx_model *model) {
-    TRY(measure(&model->file));
     if (model->file.size == 0) return advise(fail(WEIR_CORRUPT, "the file is empty"));
     weir_status status = model->file.size <= ONNX_MAX_FILE_BYTES
                              ? onnx_parse(model)
@@ -102,6 +101,22 @@ static weir_status build_graph(onnx_model *model, const char *path, graph **out)
     return status;
 }
 
+static weir_status read_and_build(onnx_model *model, const char *path, graph **out) {
+    weir_status status = read_structure(model);
+    if (status == WEIR_OK) {
+        status = build_graph(model, path, out);
+        if (!model->custom_refused) status = advise(status);
+    }
+    onnx_model_free(model);
+    return status;
+}
+
+weir_status onnx_load_bytes(const void *bytes, size_t size, graph **out) {
+    *out = NULL;
+    onnx_model model = {.file = {.descriptor = -1, .bytes = bytes, .size = size}};
+    return read_and_build(&model, NULL, out);
+}
+
 weir_status onnx_load(const char *path, graph **out) {
     *out = NULL;
     /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
@@ -111,12 +126,8 @@ weir_status onnx_load(const char *path, graph **out) {
         if (errno == ENOENT) return fail(WEIR_IO_ERROR, "there is no such file; check the path");
         return fail_errno(WEIR_IO_ERROR, errno, "cannot open the file");
     }
-    weir_status status = read_structure(&model);
-    if (status == WEIR_OK) {
-        status = build_graph(&model, path, out);
-        if (!model.custom_refused) status = advise(status);
-    }
-    onnx_model_free(&model);
+    weir_status status = measure(&model.file);
+    if (status == WEIR_OK) status = read_and_build(&model, path, out);
     close(model.file.descriptor);
     return status;
 }

@@ -29,7 +29,7 @@ static const struct signature {
 
 const char *onnx_identify_other_format(const wire_file *file) {
     char start[512] = {0};
-    if (wire_read_at(file->descriptor, 0, start, MIN(file->size, sizeof start - 1)) != WEIR_OK) {
+    if (wire_read(file, 0, start, MIN(file->size, sizeof start - 1)) != WEIR_OK) {
         return NULL;
     }
     const char *text = start + (memcmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);

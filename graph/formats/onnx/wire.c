@@ -20,11 +20,17 @@ weir_status wire_read_at(int descriptor, uint64_t offset, void *to, size_t size)
     return WEIR_OK;
 }
 
+weir_status wire_read(const wire_file *file, uint64_t offset, void *to, size_t size) {
+    if (!file->bytes) return wire_read_at(file->descriptor, offset, to, size);
+    memcpy(to, file->bytes + offset, size);
+    return WEIR_OK;
+}
+
 void wire_copy(wire_file *file, wire_span span, void *to) {
     size_t size = span_size(span);
     if (file->status != WEIR_OK || size == 0) return;
-    if (size > sizeof file->window) {
-        file->status = wire_read_at(file->descriptor, span.begin, to, size);
+    if (file->bytes || size > sizeof file->window) {
+        file->status = wire_read(file, span.begin, to, size);
         return;
     }
     if (span.begin < file->window_begin || span.end > file->window_begin + file->window_size) {

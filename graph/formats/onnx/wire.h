@@ -9,6 +9,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are copied as
 
 typedef struct wire_file {
     int descriptor;
+    const unsigned char *bytes; /* If not NULL, the whole file, and there is no descriptor. */
     uint64_t size;
     /* The first failure, whose message is the thread's. After it every read finds nothing. */
     weir_status status;
@@ -60,6 +61,9 @@ void wire_copy(wire_file *file, wire_span span, void *to);
  * of the first `capacity`. */
 size_t wire_numbers(wire_file *file, wire_span message, uint32_t tag, void *to, size_t width,
                     size_t capacity);
+
+/* Reads `size` bytes that are inside the file, past its window. */
+weir_status wire_read(const wire_file *file, uint64_t offset, void *to, size_t size);
 
 /* Reads exactly `size` bytes of any file. */
 weir_status wire_read_at(int descriptor, uint64_t offset, void *to, size_t size);
