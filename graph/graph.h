@@ -31,6 +31,9 @@ typedef struct graph_value {
     graph_node *producer;
     int uses;     /* By nodes and graph outputs. */
     bool on_host; /* Shapes depend on its contents, so each plan works them out. */
+    /* Shapes depend on its contents, which come from data: a run waits for them before it plans. */
+    bool fetched;
+    struct graph_value *stand_in; /* Only while a body that reads it is being closed. */
     struct graph_value *next;
 } graph_value;
 
@@ -59,10 +62,17 @@ typedef struct graph {
     graph_port *inputs, *outputs;
     int input_count, output_count;
     struct custom_node *custom_nodes; /* All that it owns, used or not. */
+    int body_count;                   /* Of branches and loops, with the attempts at them. */
+    /* Set by graph_optimize. The list has the stages of the bodies too. */
+    const struct program *program;
+    const struct stage *stages;
+    int stage_count;
     size_t fold_budget;
     /* What was worked out at load may be wrong if input sizes that share a symbol differ, and no
      * plan would notice. */
     bool needs_named_sizes_equal;
+    bool
+        uses_references; /* WEIR_REFERENCE: nothing is fused, and the CPU runs reference kernels. */
     /* New nodes go before this one, or last if it is NULL. */
     graph_node *insert_before;
 } graph;
@@ -104,6 +114,12 @@ weir_status constant_allocate_contents(graph_value *value);
  * constants that only it needed are removed; all of them come before it. */
 weir_status graph_rewrite_node(graph *graph, graph_node *node, op_id op, const op_attrs *attrs,
                                graph_value *const *inputs, int input_count);
+
+/* Puts the node before the thread's message, and returns `status`. */
+weir_status fail_at_node(weir_status status, const graph_node *node);
+
+/* Whether running it changes a custom operator's state. */
+bool node_has_effects(const graph_node *node);
 
 /* Removes every node and constant that no output needs. */
 void graph_remove_unused(graph *graph);

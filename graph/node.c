@@ -2,6 +2,7 @@
 #include "graph/graph.h"
 
 #include "engine/base/util.h"
+#include "graph/control.h"
 #include "graph/cost.h"
 #include "graph/value.h"
 #include "kernels/custom/node.h"
@@ -89,7 +90,7 @@ static bool holds_symbols(const tensor_desc *desc, const int64_t *contents) {
 }
 
 static bool was_traced_to_symbols(const graph_value *value) {
-    return value && value->kind == VALUE_COMPUTED && value->contents &&
+    return value && value->kind != VALUE_CONSTANT && value->contents &&
            holds_symbols(&value->desc, value->contents);
 }
 
@@ -181,8 +182,17 @@ weir_status graph_add_node(graph *graph, const char *name, op_id op, const op_at
     return status;
 }
 
+weir_status fail_at_node(weir_status status, const graph_node *node) {
+    return fail_within(status, "node \"%s\" (%s)", node->name, op_name(node->op, &node->attrs));
+}
+
+bool node_has_effects(const graph_node *node) {
+    if (node->op == OP_CUSTOM) return node->attrs.custom->counts.states > 0;
+    return node_is_control(node) && node->attrs.control->has_effects;
+}
+
 static bool is_unused(const graph_node *node) {
-    if (node->op == OP_CUSTOM && node->attrs.custom->counts.states) return false;
+    if (node_has_effects(node)) return false;
     for (int i = 0; i < node->output_count; i++) {
         if (node->outputs[i]->uses) return false;
     }

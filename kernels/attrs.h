@@ -68,7 +68,10 @@ typedef enum op_id {
     OP_REQUIRE,
     OP_COUNT,
     /* No primitive, and it has no kernels: the inputs and then the states of `custom`. */
-    OP_CUSTOM = OP_COUNT
+    OP_CUSTOM = OP_COUNT,
+    /* Nor are these, which run the bodies of `control` (graph/control.h). No plan holds one. */
+    OP_IF,
+    OP_LOOP
 } op_id;
 
 /* The positions of the inputs of OP_CONV and OP_MATMUL. */
@@ -166,6 +169,7 @@ typedef union op_attrs {
     const char *complaint; /* Static. */
     int axis;
     const struct custom_node *custom;
+    struct control *control;
 } op_attrs;
 
 #endif

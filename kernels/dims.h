@@ -19,6 +19,8 @@ typedef struct dim_context {
     struct symbol_table *symbols;
     /* Sticky: a result overflowed, or there was no memory for a symbol. That result was 1. */
     bool overflowed, out_of_memory;
+    /* A run may skip a branch or a loop, so their tensors' sizes prove nothing. */
+    int open_bodies;
 } dim_context;
 
 void dim_context_free(dim_context *context);

@@ -19,7 +19,8 @@ weir_status kernel_choose(kernel_setup *setup, const kernel **out) {
     const op_def *def = op_get(setup->call->op);
     bool on_cpu = task_device(setup->task).kind == WEIR_CPU;
     weir_status refusal = WEIR_OK;
-    for (const kernel *const *rung = on_cpu ? def->cpu : def->cuda; rung && *rung; rung++) {
+    const kernel *const *ladder = !on_cpu ? def->cuda : setup->wants_reference ? NULL : def->cpu;
+    for (const kernel *const *rung = ladder; rung && *rung; rung++) {
         clear_results(setup);
         weir_status status = (*rung)->prepare(setup);
         if (status == WEIR_OK) {

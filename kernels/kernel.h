@@ -42,6 +42,7 @@ typedef struct kernel_setup {
      * packed forms are aligned to 256. */
     const size_t *alignments;
     weight_source *weights;
+    bool wants_reference; /* Skips the rest of the CPU's ladder. */
 
     /* Results of `prepare`, zero before it. */
     void *state;

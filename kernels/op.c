@@ -70,7 +70,9 @@ static const op_def *const registry[OP_COUNT] = {
 };
 
 const op_def *op_get(op_id op) {
-    return op == OP_CUSTOM ? &custom_op : registry[op];
+    static const op_def if_op = {.name = "if"}, loop_op = {.name = "loop"};
+    if (op < OP_COUNT) return registry[op];
+    return op == OP_CUSTOM ? &custom_op : op == OP_IF ? &if_op : &loop_op;
 }
 
 const char *op_name(op_id op, const op_attrs *attrs) {

@@ -33,7 +33,7 @@ symbol symbol_get(const dim_context *context, int64_t dim) {
 }
 
 void dim_assume_size(dim_context *context, int64_t dim) {
-    if (!dim_is_symbol(context, dim)) return;
+    if (context->open_bodies || !dim_is_symbol(context, dim)) return;
     interval *bounds = &context->symbols->symbols[DIM_FIRST_SYMBOL - dim].bounds;
     bounds->low = MAX(bounds->low, 0);
 }

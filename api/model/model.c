@@ -18,8 +18,10 @@
 
 static void drop_owner(weir_model *model) {
     if (atomic_fetch_sub(&model->owners, 1) > 1) return;
+    for (int i = 0; model->stages && i < model->graph->stage_count; i++) {
+        object_pool_free(&model->stages[i].runs);
+    }
     graph_destroy(model->graph);
-    object_pool_free(&model->runs);
     pthread_mutex_destroy(&model->lock);
     free(model);
 }
@@ -75,6 +77,18 @@ static weir_status resolve_options(const weir_engine *engine, const weir_model_o
     return WEIR_OK;
 }
 
+static weir_status add_stage_stores(weir_model *model) {
+    graph *graph = model->graph;
+    model->only_stage = graph_only_stage(graph);
+    model->stages = REGION_NEW(&graph->memory, stage_store, (size_t)graph->stage_count);
+    if (!model->stages) return fail_no_memory();
+    for (const stage *each = graph->stages; each; each = each->next_in_graph) {
+        model->stages[each->index].runs.object_size = run_size(each);
+        list_init(&model->stages[each->index].plans);
+    }
+    return WEIR_OK;
+}
+
 static weir_status adopt_graph(weir_model *model, const char *label) {
     TRY(graph_optimize(model->graph));
     TRY(ports_describe(model->graph, &model->info));
@@ -82,7 +96,7 @@ static weir_status adopt_graph(weir_model *model, const char *label) {
     memcpy(model->label, label + length - kept, kept);
     TRY(weight_store_create(model->graph, model->label, &model->weights));
     TRY(state_store_create(model, &model->states));
-    model->runs.object_size = run_size(model);
+    TRY(add_stage_stores(model));
     for (int i = 0; i < model->options.slots; i++) {
         TRY(scratch_var_create(model->engine, NULL, &model->slots[i].turn));
     }
@@ -101,7 +115,6 @@ static weir_status create(weir_engine *engine, const weir_model_options *given, 
                           .owners = 2,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .users = 1};
-    list_init(&model->plans);
     list_init(&model->retired_plans);
     weir_status status =
         resource_create(engine, options.device, &model_type, model, &model->resource);

@@ -9,6 +9,7 @@
 #include "engine/base/util.h"
 #include "engine/engine.h"
 #include "graph/plan/weights.h"
+#include "graph/program.h"
 #include "memory/list.h"
 #include "memory/object_pool.h"
 
@@ -27,6 +28,13 @@ typedef struct slot {
     size_t pending_runs;
 } slot;
 
+/* What a model keeps for one stage of its graph. */
+typedef struct stage_store {
+    object_pool runs;
+    list plans; /* The most recently used is first. */
+    int plan_count;
+} stage_store;
+
 struct weir_model {
     /* Constant once loaded. */
     weir_engine *engine;
@@ -34,6 +42,7 @@ struct weir_model {
     resource *resource;
     char label[LABEL_CAPACITY]; /* The end of its path. */
     graph *graph;
+    const stage *only_stage; /* See graph_only_stage. */
     weight_store *weights;
     struct state_store *states; /* NULL if it has no custom node. */
     weir_model_info info;
@@ -44,10 +53,8 @@ struct weir_model {
 
     pthread_mutex_t lock; /* Guards the rest. Taken before the engine's. */
     size_t users;         /* The caller's handle, and each run. */
-    object_pool runs;
-    list plans;         /* The most recently used is first. */
-    list retired_plans; /* Evicted and unused; they wait for a task on the device. */
-    int plan_count;
+    stage_store *stages;  /* By their indices. */
+    list retired_plans;   /* Evicted and unused; they wait for a task on the device. */
     uint64_t plans_built;
     slot slots[MAX_SLOTS];
 };

@@ -5,6 +5,7 @@
 
 #include "api/model/ports.h"
 #include "engine/context.h"
+#include "graph/value.h"
 
 typedef struct slot_binding {
     int threads;
@@ -25,6 +26,7 @@ static void destroy(cached_plan *cached) {
     }
     free(cached->customs);
     plan_destroy(cached->plan);
+    region_free(&cached->memory);
     free(cached);
 }
 
@@ -32,20 +34,54 @@ static void destroy_all(list *plans) {
     LIST_FOR_EACH (link, plans) destroy(CONTAINER_OF(link, cached_plan, link));
 }
 
-static bool is_for(const weir_model *model, const cached_plan *cached, const weir_shape *shapes) {
-    for (size_t i = 0; i < model->info.input_count; i++) {
-        size_t bytes = (size_t)shapes[i].rank * sizeof *shapes->dims;
-        if (memcmp(cached->inputs[i].dims, shapes[i].dims, bytes) != 0) return false;
-    }
-    return true;
+static size_t bytes_of(const weir_shape *shape) {
+    tensor_desc desc = desc_from_shape(shape);
+    return desc_bytes(&desc);
 }
 
-static cached_plan *find(weir_model *model, const weir_shape *shapes) {
-    LIST_FOR_EACH (link, &model->plans) {
+static size_t port_count(const stage *stage) {
+    return (size_t)stage->input_count + (size_t)stage->output_count;
+}
+
+static bool is_same_key(const stage *stage, const plan_key *a, const plan_key *b) {
+    for (int i = 0; i < stage->input_count; i++) {
+        const weir_shape *shape = &a->shapes[i];
+        if (memcmp(shape->dims, b->shapes[i].dims, (size_t)shape->rank * sizeof *shape->dims) !=
+                0 ||
+            (a->contents[i] && memcmp(a->contents[i], b->contents[i], bytes_of(shape)) != 0)) {
+            return false;
+        }
+    }
+    return memcmp(a->resident, b->resident, port_count(stage)) == 0;
+}
+
+static void *duplicate(region *memory, const void *original, size_t bytes) {
+    void *copy = region_alloc(memory, bytes, 1);
+    return copy ? memcpy(copy, original, bytes) : NULL;
+}
+
+static weir_status keep_key(cached_plan *cached, const stage *stage, const plan_key *key) {
+    size_t count = (size_t)stage->input_count;
+    const void **contents = REGION_NEW(&cached->memory, const void *, count);
+    cached->key =
+        (plan_key){duplicate(&cached->memory, key->shapes, count * sizeof *key->shapes), contents,
+                   duplicate(&cached->memory, key->resident, port_count(stage))};
+    if (!cached->key.shapes || !contents || !cached->key.resident) return fail_no_memory();
+    for (size_t i = 0; i < count; i++) {
+        if (!key->contents[i]) continue;
+        contents[i] = duplicate(&cached->memory, key->contents[i], bytes_of(&key->shapes[i]));
+        if (!contents[i]) return fail_no_memory();
+    }
+    return WEIR_OK;
+}
+
+static cached_plan *find(weir_model *model, const stage *stage, const plan_key *key) {
+    list *plans = &model->stages[stage->index].plans;
+    LIST_FOR_EACH (link, plans) {
         cached_plan *cached = CONTAINER_OF(link, cached_plan, link);
-        if (!is_for(model, cached, shapes)) continue;
+        if (!is_same_key(stage, &cached->key, key)) continue;
         list_remove(link);
-        list_insert_after(&model->plans, link);
+        list_insert_after(plans, link);
         cached->references++;
         return cached;
     }
@@ -56,14 +92,14 @@ void plan_cache_release(weir_model *model, cached_plan *cached) {
     if (--cached->references == 0) list_append(&model->retired_plans, &cached->link);
 }
 
-static void insert(weir_model *model, cached_plan *cached) {
+static void insert(weir_model *model, stage_store *store, cached_plan *cached) {
     cached->references = 2;
-    list_insert_after(&model->plans, &cached->link);
+    list_insert_after(&store->plans, &cached->link);
     model->plans_built++;
-    if (++model->plan_count <= model->options.max_plans) return;
-    list *oldest = model->plans.previous;
+    if (++store->plan_count <= model->options.max_plans) return;
+    list *oldest = store->plans.previous;
     list_remove(oldest);
-    model->plan_count--;
+    store->plan_count--;
     plan_cache_release(model, CONTAINER_OF(oldest, cached_plan, link));
 }
 
@@ -82,33 +118,38 @@ static weir_status add_instances(const weir_model *model, cached_plan *cached) {
     return WEIR_OK;
 }
 
-weir_status plan_cache_acquire(weir_model *model, const weir_shape *shapes, cached_plan **out) {
+static weir_status build(weir_model *model, const stage *stage, const plan_key *key,
+                         cached_plan *built) {
+    bool is_whole = stage == model->only_stage;
+    if (is_whole && model->graph->needs_named_sizes_equal) {
+        TRY(ports_check_named_sizes(&model->info, key->shapes));
+    }
+    TRY(keep_key(built, stage, key));
+    weir_status status = plan_create_for_stage(model->graph, stage, &built->key,
+                                               model_is_staged(model), &built->plan);
+    if (status == WEIR_OK) return add_instances(model, built);
+    return is_whole ? ports_explain(&model->info, key->shapes, status) : status;
+}
+
+weir_status plan_cache_acquire(weir_model *model, const stage *stage, const plan_key *key,
+                               cached_plan **out) {
     pthread_mutex_lock(&model->lock);
-    *out = find(model, shapes);
+    *out = find(model, stage, key);
     pthread_mutex_unlock(&model->lock);
     if (*out) return WEIR_OK;
 
-    if (model->graph->needs_named_sizes_equal) TRY(ports_check_named_sizes(&model->info, shapes));
-
     /* Built without the lock, so that runs of known shapes go on meanwhile. */
-    size_t key_bytes = model->info.input_count * sizeof *shapes;
-    cached_plan *built = calloc(1, sizeof *built + key_bytes);
+    cached_plan *built = calloc(1, sizeof *built);
     if (!built) return fail_no_memory();
-    if (key_bytes) memcpy(built->inputs, shapes, key_bytes);
-    weir_status status = plan_create(model->graph, shapes, model_is_staged(model), &built->plan);
-    if (status != WEIR_OK) {
-        free(built);
-        return ports_explain(&model->info, shapes, status);
-    }
-    status = add_instances(model, built);
+    weir_status status = build(model, stage, key, built);
     if (status != WEIR_OK) {
         destroy(built);
         return status;
     }
 
     pthread_mutex_lock(&model->lock);
-    cached_plan *rival = find(model, shapes);
-    if (!rival) insert(model, built);
+    cached_plan *rival = find(model, stage, key);
+    if (!rival) insert(model, &model->stages[stage->index], built);
     pthread_mutex_unlock(&model->lock);
     if (rival) destroy(built);
     *out = rival ? rival : built;
@@ -150,6 +191,8 @@ weir_status plan_cache_bind(weir_model *model, cached_plan *cached, int slot,
 }
 
 void plan_cache_destroy(weir_model *model) {
-    destroy_all(&model->plans);
+    for (int i = 0; model->stages && i < model->graph->stage_count; i++) {
+        destroy_all(&model->stages[i].plans);
+    }
     destroy_all(&model->retired_plans);
 }

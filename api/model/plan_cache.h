@@ -1,4 +1,4 @@
-/* A model's plans, one for each set of input shapes, and their bindings. */
+/* A model's plans, one for each stage and key, and their bindings. */
 #ifndef WEIR_API_MODEL_PLAN_CACHE_H
 #define WEIR_API_MODEL_PLAN_CACHE_H
 
@@ -18,11 +18,13 @@ typedef struct cached_plan {
     plan *plan;
     custom_step *customs;                     /* In the order of the plan's steps. */
     struct slot_binding *bindings[MAX_SLOTS]; /* Each is guarded by its slot's turn. */
-    weir_shape inputs[];
+    region memory;                            /* Holds the key. */
+    plan_key key;
 } cached_plan;
 
-/* Finds or builds the plan for shapes that have passed ports_check. Without the model's lock. */
-weir_status plan_cache_acquire(weir_model *model, const weir_shape *shapes, cached_plan **out);
+/* Finds or builds a plan. The key has all of its arrays. Without the model's lock. */
+weir_status plan_cache_acquire(weir_model *model, const stage *stage, const plan_key *key,
+                               cached_plan **out);
 
 /* With the model's lock. */
 void plan_cache_release(weir_model *model, cached_plan *cached);

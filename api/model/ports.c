@@ -6,6 +6,7 @@
 
 #include "engine/base/util.h"
 #include "engine/tensor.h"
+#include "graph/program.h"
 #include "graph/value.h"
 
 typedef struct phrase {
@@ -82,7 +83,10 @@ weir_status ports_describe(graph *graph, weir_model_info *out) {
         .output_count = (size_t)graph->output_count,
         .outputs = describe_all(graph, graph->outputs, graph->output_count),
     };
-    GRAPH_FOR_EACH_NODE (node, graph) out->node_count++;
+    out->depends_on_data = !graph_only_stage(graph);
+    for (const stage *each = graph->stages; each; each = each->next_in_graph) {
+        out->node_count += (size_t)each->node_count;
+    }
     for (const graph_value *value = graph->values; value; value = value->next) {
         if (value->kind == VALUE_CONSTANT && value->uses) {
             out->weight_bytes += desc_bytes(&value->desc);
@@ -125,6 +129,16 @@ weir_status ports_match(const weir_model_info *info, const weir_engine *engine,
                     info->inputs[i].name, inputs_phrase(info, NULL).text);
     }
     return WEIR_OK;
+}
+
+weir_status ports_find_output(const weir_model_info *info, const char *name, size_t likely,
+                              size_t *out) {
+    if (!name) return fail_null_argument();
+    for (size_t i = 0; i < info->output_count; i++) {
+        *out = (likely + i) % info->output_count;
+        if (strcmp(info->outputs[*out].name, name) == 0) return WEIR_OK;
+    }
+    return fail(WEIR_INVALID_ARGUMENT, "the model has no output \"%s\" to keep", name);
 }
 
 static weir_status check_port(const weir_port *port, const weir_shape *shape) {

@@ -14,6 +14,10 @@ weir_status ports_match(const weir_model_info *info, const weir_engine *engine,
                         const weir_input *given, size_t count, weir_tensor **tensors,
                         weir_shape *shapes);
 
+/* `likely` is tried first. */
+weir_status ports_find_output(const weir_model_info *info, const char *name, size_t likely,
+                              size_t *out);
+
 /* Checks types, ranks and fixed sizes. */
 weir_status ports_check(const weir_model_info *info, const weir_shape *shapes);
 

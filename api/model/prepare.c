@@ -2,11 +2,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/model/ports.h"
 #include "api/model/run.h"
+#include "graph/control.h"
 
 typedef struct plan_report {
     weir_plan_info info;
     region memory;
+    weir_shape *output_shapes;
     model_run *run;
     atomic_int owners; /* The caller, and the task, which outlives a wait that is refused. */
 } plan_report;
@@ -19,11 +22,10 @@ static weir_status bind_and_describe(weir_task_context *task, void *user) {
     pthread_mutex_lock(&run->model->lock);
     report->info.plans_built = run->model->plans_built;
     pthread_mutex_unlock(&run->model->lock);
-    size_t count = run->model->info.output_count;
-    weir_shape *shapes = REGION_NEW(&report->memory, weir_shape, count + 1);
-    if (!shapes) return fail_no_memory();
-    for (size_t i = 0; i < count; i++) shapes[i] = run->plan->plan->output_shapes[i];
-    report->info.output_shapes = shapes;
+    if (run->stage->is_final) {
+        memcpy(report->output_shapes, run->plan->plan->output_shapes,
+               run->model->info.output_count * sizeof(weir_shape));
+    }
     return binding_describe(binding, &report->memory, &report->info);
 }
 
@@ -36,7 +38,11 @@ static void end_task(void *user, weir_status status) {
 static weir_status push_task(plan_report *report, const weir_shape *shapes, weir_var *done) {
     model_run *run = report->run;
     const weir_model *model = run->model;
-    for (size_t i = 0; i < model->info.input_count; i++) run->shapes[i] = shapes[i];
+    const stage *stage = run->stage;
+    for (int i = 0; i < stage->input_count; i++) run->shapes[i] = shapes[stage->inputs[i].cell];
+    for (int i = 0; model_is_staged(model) && i < stage->output_count; i++) {
+        run->resident[stage->input_count + i] = !stage->outputs[i].is_for_host;
+    }
     TRY(run_plan(run));
     weir_task task = {
         .run = bind_and_describe,
@@ -50,8 +56,26 @@ static weir_status push_task(plan_report *report, const weir_shape *shapes, weir
     return engine_push_all(model->engine, &task, 1);
 }
 
+static bool needs_only_shapes(const stage *stage) {
+    if (stage->first && node_is_control(stage->first)) return false;
+    for (int i = 0; i < stage->input_count; i++) {
+        if (stage->inputs[i].value->fetched) return false;
+    }
+    return true;
+}
+
 static weir_status prepare(weir_model *model, plan_report *report, const weir_shape *shapes) {
-    TRY(run_begin(model, &report->run));
+    const weir_model_info *info = &model->info;
+    TRY(ports_check(info, shapes));
+    report->info.output_shapes = report->output_shapes =
+        REGION_NEW(&report->memory, weir_shape, info->output_count);
+    if (!report->output_shapes) return fail_no_memory();
+    for (size_t i = 0; i < info->output_count; i++)
+        report->output_shapes[i] = info->outputs[i].shape;
+    const stage *first = model->graph->program->stages;
+    if (!needs_only_shapes(first)) return WEIR_OK;
+
+    TRY(run_begin(model, first, &report->run));
     report->owners++;
     weir_var *done;
     weir_status status = weir_var_create(model->engine, &done);

@@ -1,6 +1,6 @@
 #include "api/model/run.h"
 
-#include "api/model/ports.h"
+#include <string.h>
 
 /* Slot memory grows in steps of an eighth or less, so that slowly growing shapes seldom move it. */
 static size_t with_headroom(size_t bytes) {
@@ -9,34 +9,39 @@ static size_t with_headroom(size_t bytes) {
     return round_up(bytes, step);
 }
 
-size_t run_size(const weir_model *model) {
-    size_t inputs = model->info.input_count, ports = inputs + model->info.output_count;
+size_t run_size(const stage *stage) {
+    size_t inputs = (size_t)stage->input_count, ports = inputs + (size_t)stage->output_count;
     return sizeof(model_run) + inputs * sizeof(weir_shape) +
-           (inputs + 2 * ports + RUN_VAR_COUNT) * sizeof(void *);
+           (2 * inputs + 3 * ports + RUN_VAR_COUNT) * sizeof(void *) +
+           round_up(ports, sizeof(void *));
 }
 
-weir_status run_begin(weir_model *model, model_run **out) {
+weir_status run_begin(weir_model *model, const stage *stage, model_run **out) {
     pthread_mutex_lock(&model->lock);
-    model_run *run = object_pool_take(&model->runs);
+    model_run *run = object_pool_take(&model->stages[stage->index].runs);
     model->users += run != NULL;
     pthread_mutex_unlock(&model->lock);
     if (!run) return fail_no_memory();
 
-    size_t inputs = model->info.input_count, outputs = model->info.output_count;
-    *run = (model_run){.model = model, .shapes = (weir_shape *)(run + 1)};
-    run->inputs = (weir_tensor **)(run->shapes + inputs);
-    run->reads = (weir_var **)(run->inputs + inputs);
-    run->writes = run->reads + inputs;
-    run->input_data = (void **)(run->writes + outputs + RUN_VAR_COUNT);
-    run->output_data = run->input_data + inputs;
+    size_t inputs = (size_t)stage->input_count, ports = inputs + (size_t)stage->output_count;
+    memset(run, 0, run_size(stage));
+    run->model = model;
+    run->stage = stage;
+    run->shapes = (weir_shape *)(run + 1);
+    run->contents = (const void **)(run->shapes + inputs);
+    run->inputs = (weir_tensor **)(run->contents + inputs);
+    run->port_vars = (weir_var **)(run->inputs + inputs);
+    run->port_data = (void **)(run->port_vars + ports);
+    run->task_vars = (weir_var **)(run->port_data + ports);
+    run->resident = (bool *)(run->task_vars + ports + RUN_VAR_COUNT);
     *out = run;
     return WEIR_OK;
 }
 
 weir_status run_plan(model_run *run) {
     weir_model *model = run->model;
-    TRY(ports_check(&model->info, run->shapes));
-    TRY(plan_cache_acquire(model, run->shapes, &run->plan));
+    plan_key key = {run->shapes, run->contents, run->resident};
+    TRY(plan_cache_acquire(model, run->stage, &key, &run->plan));
     pthread_mutex_lock(&model->lock);
     for (int i = 1; i < model->options.slots; i++) {
         if (model->slots[i].pending_runs < model->slots[run->slot].pending_runs) run->slot = i;
@@ -80,33 +85,35 @@ weir_status run_reserve_memory(model_run *run) {
     return status;
 }
 
-static void *const *gather_data(weir_var *const *vars, size_t count, void **data) {
-    for (size_t i = 0; i < count; i++) data[i] = var_data(vars[i]);
-    return data;
+static bool find_data(const model_run *run, int port, bool resident) {
+    bool wanted = run->port_vars[port] && run->resident[port] == resident;
+    if (wanted) run->port_data[port] = var_data(run->port_vars[port]);
+    return wanted;
 }
 
-weir_status run_find_inputs(const model_run *run) {
-    const weir_model_info *info = &run->model->info;
-    gather_data(run->reads, info->input_count, run->input_data);
-    for (size_t i = 0; i < info->input_count; i++) {
+weir_status run_find_inputs(const model_run *run, bool resident) {
+    for (int i = 0; i < run->stage->input_count; i++) {
+        if (!find_data(run, i, resident) || run->port_data[i]) continue;
         size_t bytes;
         TRY(weir_shape_bytes(&run->shapes[i], &bytes));
-        if (run->input_data[i] || bytes == 0) continue;
-        return fail(WEIR_INVALID_ARGUMENT, "input \"%s\" was never written", info->inputs[i].name);
+        if (bytes == 0) continue;
+        return fail(WEIR_INVALID_ARGUMENT, "input \"%s\" was never written",
+                    run->stage->inputs[i].name);
     }
     return WEIR_OK;
 }
 
-void *const *run_find_outputs(const model_run *run) {
-    return gather_data(run->writes, run->model->info.output_count, run->output_data);
+void *const *run_find_outputs(const model_run *run, bool resident) {
+    int first = run->stage->input_count;
+    for (int i = 0; i < run->stage->output_count; i++) find_data(run, first + i, resident);
+    return run->port_data + first;
 }
 
 weir_status run_find_memory(const model_run *run, run_memory *out) {
-    *out = (run_memory){.arena = var_data(run->vars[RUN_ARENA])};
-    if (run->plan->plan->staged) return WEIR_OK;
-    out->inputs = run->input_data;
-    out->outputs = run_find_outputs(run);
-    return run_find_inputs(run);
+    bool on_gpu = run->plan->plan->staged;
+    *out = (run_memory){var_data(run->vars[RUN_ARENA]), run->port_data,
+                        run_find_outputs(run, on_gpu), NULL};
+    return run_find_inputs(run, on_gpu);
 }
 
 static void forget(slot_memory *memory, const weir_var *var) {
@@ -119,7 +126,7 @@ void run_end(void *user, weir_status status) {
     model_run *run = user;
     weir_model *model = run->model;
     slot *slot = &model->slots[run->slot];
-    for (size_t i = 0; i < run->inputs_taken; i++) weir_tensor_release(run->inputs[i]);
+    for (int i = 0; i < run->inputs_taken; i++) weir_tensor_release(run->inputs[i]);
     pthread_mutex_lock(&model->lock);
     /* A size that could not be had must not stay with the slot and fail smaller runs too. */
     if (status == WEIR_NO_MEMORY) {
@@ -133,6 +140,6 @@ void run_end(void *user, weir_status status) {
         slot->pending_runs--;
         plan_cache_release(model, run->plan);
     }
-    object_pool_give(&model->runs, run);
+    object_pool_give(&model->stages[run->stage->index].runs, run);
     model_unlock_and_leave(model);
 }

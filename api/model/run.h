@@ -1,4 +1,4 @@
-/* One use of a model: its plan, its slot, and the variables that its tasks name. */
+/* One use of a stage of a model: its plan, its slot, and the variables that its tasks name. */
 #ifndef WEIR_API_MODEL_RUN_H
 #define WEIR_API_MODEL_RUN_H
 
@@ -10,6 +10,7 @@ enum { RUN_ARENA, RUN_TURN, RUN_PROGRESS, RUN_STAGING, RUN_VAR_COUNT };
 
 typedef struct model_run {
     weir_model *model;
+    const stage *stage;
     cached_plan *plan;
     int slot;
     weir_var *vars[RUN_VAR_COUNT];
@@ -17,32 +18,38 @@ typedef struct model_run {
     const binding *binding;
     int customs_done;
 
-    /* These lie after the struct, and have an entry for each input or output. `writes` has room for
-     * `vars` after the outputs' variables. Tasks keep the variables alive. */
+    /* These lie after the struct. The first three are the plan's key. */
     weir_shape *shapes;
+    const void **contents;
+    bool *resident;
     weir_tensor **inputs; /* The caller's; once taken, the run's own copy, or NULL. */
-    size_t inputs_taken;
-    weir_var **reads, **writes;
-    void **input_data, **output_data;
+    int inputs_taken;
+    /* For each input and then each output. NULL where the plan has no buffer for it. Tasks keep the
+     * variables alive. */
+    weir_var **port_vars;
+    void **port_data;
+    weir_var **task_vars; /* Room for those of the ports, and `vars`. */
 } model_run;
 
-/* For the model's pool of runs. */
-size_t run_size(const weir_model *model);
+/* For a stage's pool of runs. */
+size_t run_size(const stage *stage);
 
-/* Counts as a use of the model until run_end. */
-weir_status run_begin(weir_model *model, model_run **out);
+/* Counts as a use of the model until run_end. No input has contents yet, and nothing is resident.
+ */
+weir_status run_begin(weir_model *model, const stage *stage, model_run **out);
 
-/* Once `shapes` is filled: checks them, finds their plan, and takes the least busy slot. */
+/* Once the key is filled: finds its plan, and takes the least busy slot. */
 weir_status run_plan(model_run *run);
 
 /* Fills `vars`, making the slot's memory large enough. */
 weir_status run_reserve_memory(model_run *run);
 
-/* Inside a task that names them: finds the addresses of the inputs, or of the outputs. */
-weir_status run_find_inputs(const model_run *run);
-void *const *run_find_outputs(const model_run *run);
+/* Inside a task that names them: finds the addresses of the inputs and outputs that are resident,
+ * or else of the rest. */
+weir_status run_find_inputs(const model_run *run, bool resident);
+void *const *run_find_outputs(const model_run *run, bool resident);
 
-/* Inside a task that names the arena, and on the CPU the inputs and outputs too. */
+/* Inside a task that names the arena, and the inputs and outputs that are not staged. */
 weir_status run_find_memory(const model_run *run, run_memory *out);
 
 /* Has the form of a task's cleanup. */

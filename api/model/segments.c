@@ -135,7 +135,7 @@ static weir_status split(region *memory, model_run *run, const weir_task *whole,
     weir_task segment = *whole;
     segment.run = run_segment;
     segment.cleanup = NULL;
-    if (plan->staged) segment.write_count = RUN_VAR_COUNT; /* The staging too. */
+    segment.write_count += plan->staged; /* The staging, which comes next. */
     for (int i = 0; i <= plan->custom_count; i++) {
         if (is_segment_needed(run, i)) *(*end)++ = segment;
         if (i == plan->custom_count) break;

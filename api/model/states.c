@@ -44,10 +44,12 @@ weir_status state_store_create(const weir_model *model, state_store **out) {
     if (!store) return fail_no_memory();
     store->count = graph->value_count;
     *out = store;
-    GRAPH_FOR_EACH_NODE (node, graph) {
-        weir_status status = node->op == OP_CUSTOM ? add_states(model, node, store) : WEIR_OK;
-        if (status == WEIR_OK) continue;
-        return fail_within(status, "node \"%s\" (%s)", node->name, node->attrs.custom->given.op);
+    for (const stage *each = graph->stages; each; each = each->next_in_graph) {
+        const graph_node *node = each->first;
+        for (int i = 0; i < each->node_count; i++, node = node->next) {
+            weir_status status = node->op == OP_CUSTOM ? add_states(model, node, store) : WEIR_OK;
+            if (status != WEIR_OK) return fail_at_node(status, node);
+        }
     }
     return WEIR_OK;
 }

@@ -1,6 +1,11 @@
 #include "graph/passes/passes.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "engine/base/util.h"
+#include "graph/control.h"
+#include "graph/program.h"
 
 typedef weir_status (*rule)(graph *graph, graph_node *node);
 
@@ -14,42 +19,42 @@ static weir_status sweep(graph *graph, const rule *rules, size_t count) {
     return WEIR_OK;
 }
 
-static weir_status mark_host_values(graph *graph) {
-    for (graph_node *node = graph->last; node; node = node->previous) {
-        bool whole = false;
-        for (int i = 0; i < node->output_count; i++) whole |= node->outputs[i]->on_host;
-        if (whole && node->op == OP_CUSTOM) {
-            return fail(WEIR_UNSUPPORTED,
-                        "node \"%s\": a shape depends on the result of this custom operator, "
-                        "which Weir does not support",
-                        node->name);
-        }
-        for (int i = 0; i < node->output_count; i++) {
-            node->outputs[i]->on_host = whole || node->op == OP_SHAPE;
-        }
-        if (node->op == OP_SHAPE) continue;
-        for (int i = 0; i < node->input_count; i++) {
-            graph_value *input = node->inputs[i];
-            if (!input || !(whole || op_is_host_input(node->op, i))) continue;
-            input->on_host = true;
-            if (input->kind != VALUE_INPUT) continue;
-            return fail(WEIR_UNSUPPORTED,
-                        "node \"%s\": a shape depends on the data of input \"%s\", which Weir does "
-                        "not support; export the model with that input as a constant",
-                        node->name, input->name);
+/* Patterns are recognised before anything is fused, since fusion would take their pieces away.
+ * Softmax takes attention's mask before the product can: it reads every score anyway. */
+static weir_status apply_rules(graph *graph) {
+    static const rule recognizers[] = {recognize_layer_norm, recognize_activation,
+                                       recognize_softmax, fuse_into_softmax};
+    static const rule fusions[] = {fuse_into_layer_norm, fuse_into_product};
+    TRY(sweep(graph, recognizers, COUNT_OF(recognizers)));
+    TRY(sweep(graph, fusions, COUNT_OF(fusions)));
+    return WEIR_OK;
+}
+
+static weir_status optimize_with_bodies(graph *graph) {
+    graph_remove_unused(graph);
+    if (!graph->uses_references) TRY(apply_rules(graph));
+    GRAPH_FOR_EACH_NODE (node, graph) {
+        for (int i = 0; i < node_body_count(node); i++) {
+            graph_body *body = node->attrs.control->bodies[i];
+            graph_swap_body(graph, body);
+            graph->dims.open_bodies++;
+            weir_status status = optimize_with_bodies(graph);
+            graph->dims.open_bodies--;
+            graph_swap_body(graph, body);
+            TRY(status);
         }
     }
     return WEIR_OK;
 }
 
-/* Patterns are recognised before anything is fused, since fusion would take their pieces away.
- * Softmax takes attention's mask before the product can: it reads every score anyway. */
 weir_status graph_optimize(graph *graph) {
-    static const rule recognizers[] = {recognize_layer_norm, recognize_activation,
-                                       recognize_softmax, fuse_into_softmax};
-    static const rule fusions[] = {fuse_into_layer_norm, fuse_into_product};
-    graph_remove_unused(graph);
-    TRY(sweep(graph, recognizers, COUNT_OF(recognizers)));
-    TRY(sweep(graph, fusions, COUNT_OF(fusions)));
-    return mark_host_values(graph);
+    const char *setting = getenv("WEIR_REFERENCE");
+    graph->uses_references = setting && strcmp(setting, "1") == 0;
+    if (graph->body_count) graph_recount_uses(graph);
+    TRY(optimize_with_bodies(graph));
+    if (graph->body_count) {
+        graph_recount_uses(graph);
+        graph_remove_unused(graph);
+    }
+    return graph_cut_into_stages(graph);
 }

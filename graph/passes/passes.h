@@ -4,8 +4,7 @@
 
 #include "graph/graph.h"
 
-/* Recognises and fuses what it can, removes what is unused, and marks the values that plans work
- * out on the host. Refuses a graph whose shapes depend on its inputs' data. */
+/* Recognises and fuses what it can, removes what is unused, and cuts the graph into stages. */
 weir_status graph_optimize(graph *graph);
 
 /* Each rule looks back from `node`, and may rewrite it to do the work of the nodes before it. */

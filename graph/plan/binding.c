@@ -86,7 +86,8 @@ static weir_status bind_step(binding *binding, step_weights *weights) {
                           .call = call,
                           .threads = binding->threads,
                           .alignments = alignments,
-                          .weights = &weights->source};
+                          .weights = &weights->source,
+                          .wants_reference = binding->plan->uses_references};
     const kernel *chosen;
     if (step->custom) {
         chosen = custom_kernel(binding->plan, call->attrs->custom);
@@ -144,10 +145,10 @@ void binding_destroy(binding *binding) {
     free(binding);
 }
 
-static void *address_of(const plan *plan, const run_memory *memory, const plan_operand *operand) {
+static void *address_of(const run_memory *memory, const plan_operand *operand) {
     const plan_buffer *buffer = operand->buffer;
     char *base;
-    if (plan->staged || buffer->kind == BUFFER_TEMPORARY) {
+    if (buffer->is_staged || buffer->kind == BUFFER_TEMPORARY) {
         base = memory->arena ? memory->arena + buffer->place.offset : NULL;
     } else if (buffer->kind == BUFFER_LITERAL) {
         base = (char *)buffer->literal;
@@ -162,7 +163,7 @@ void *binding_address(const binding *binding, const run_memory *memory, int step
     const plan_operand *at = &bound->step->inputs[operand];
     if (!at->buffer) return NULL;
     if (at->buffer->kind == BUFFER_WEIGHT) return (void *)bound->inputs[operand];
-    return address_of(binding->plan, memory, at);
+    return address_of(memory, at);
 }
 
 weir_status binding_run(const binding *binding, weir_task_context *task, const run_memory *memory) {
@@ -184,10 +185,10 @@ weir_status binding_run_steps(const binding *binding, weir_task_context *task,
         for (int i = 0; i < step->call.input_count; i++) {
             const plan_operand *input = &step->inputs[i];
             if (!input->buffer || input->buffer->kind == BUFFER_WEIGHT) continue;
-            bound->inputs[i] = address_of(plan, memory, input);
+            bound->inputs[i] = address_of(memory, input);
         }
         for (int i = 0; i < step->call.output_count; i++) {
-            bound->outputs[i] = address_of(plan, memory, &step->outputs[i]);
+            bound->outputs[i] = address_of(memory, &step->outputs[i]);
         }
         run.call = &step->call;
         run.state = bound->state;

@@ -10,7 +10,7 @@
 
 typedef struct binding binding;
 
-/* Where a run's memory is. A staged plan has only its arena. */
+/* Where a run's memory is. What is staged lies in the arena. */
 typedef struct run_memory {
     char *arena;
     void *const *inputs, *const *outputs;

@@ -7,7 +7,7 @@
 
 static size_t place_in_a_row(plan *plan, buffer_kind kind, size_t offset) {
     for (plan_buffer *buffer = plan->buffers; buffer; buffer = buffer->next) {
-        if (buffer->kind != kind) continue;
+        if (buffer->kind != kind || !buffer->is_staged) continue;
         buffer->place.offset = offset;
         /* Saturates, so that absurd shapes are refused by the pool and do not wrap. */
         offset = MIN(offset + round_up(buffer->place.bytes, BLOCK_ALIGNMENT), SIZE_MAX / 4 + 1);

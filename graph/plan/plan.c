@@ -7,6 +7,7 @@
 #include "graph/plan/staging.h"
 #include "graph/value.h"
 #include "kernels/custom/node.h"
+#include "memory/block_pool.h"
 
 /* Where a value is, for these shapes. */
 typedef struct placement {
@@ -18,19 +19,37 @@ typedef struct placement {
 typedef struct planner {
     plan *plan;
     bool on_gpu;
-    const weir_shape *shapes; /* Of row-major inputs, unless there are `layouts`. */
+    plan_key key; /* It has no shapes if there are `layouts`. */
     const plan_input *layouts;
     region scratch;
-    placement *values; /* By the values' ids. */
+    placement **values; /* By the values' ids. A constant's is made when it is first read. */
     plan_step **end_of_steps;
     size_t host_cost;
 } planner;
+
+static weir_status find_placement(planner *planner, const graph_value *value, placement **out) {
+    placement **place = &planner->values[value->id];
+    if (!*place) {
+        *place = REGION_NEW(&planner->scratch, placement, 1);
+        if (!*place) return fail_no_memory();
+        (*place)->desc = value->desc;
+        /* Other constants' contents come and go as workers pack them. */
+        if (value->kind == VALUE_CONSTANT && value->on_host) (*place)->contents = value->contents;
+    }
+    *out = *place;
+    return WEIR_OK;
+}
+
+static bool is_staged(const planner *planner, int port) {
+    return planner->plan->staged && !(planner->key.resident && planner->key.resident[port]);
+}
 
 static weir_status add_buffer(planner *planner, buffer_kind kind, placement *owner) {
     plan *plan = planner->plan;
     plan_buffer *buffer = REGION_NEW(&plan->memory, plan_buffer, 1);
     if (!buffer) return fail_no_memory();
     buffer->kind = kind;
+    buffer->is_staged = plan->staged && kind == BUFFER_LITERAL;
     buffer->place = (arena_buffer){desc_bytes(&owner->desc), plan->step_count, plan->step_count, 0};
     buffer->next = plan->buffers;
     plan->buffers = buffer;
@@ -40,7 +59,8 @@ static weir_status add_buffer(planner *planner, buffer_kind kind, placement *own
 
 /* Constants and host values get a buffer only when a kernel first reads them. */
 static weir_status locate(planner *planner, graph_value *value, placement *out) {
-    placement *place = &planner->values[value->id];
+    placement *place;
+    TRY(find_placement(planner, value, &place));
     if (!place->at.buffer && value->kind == VALUE_CONSTANT) {
         TRY(add_buffer(planner, BUFFER_WEIGHT, place));
         place->at.buffer->weight = value;
@@ -232,7 +252,8 @@ static weir_status plan_node(planner *planner, const graph_node *node) {
     TRY(call_create(memory, node->op, &node->attrs, node->input_count, &call));
     for (int i = 0; i < node->input_count; i++) {
         if (!node->inputs[i]) continue;
-        const placement *input = &planner->values[node->inputs[i]->id];
+        placement *input;
+        TRY(find_placement(planner, node->inputs[i], &input));
         call.inputs[i] = input->desc;
         call.contents[i] = input->contents;
         if (input->at.buffer) input->at.buffer->uses_left--;
@@ -242,9 +263,10 @@ static weir_status plan_node(planner *planner, const graph_node *node) {
     dim_context_free(&dims);
     TRY(status);
 
-    /* A node's outputs have consecutive ids. */
-    placement *outputs = &planner->values[node->outputs[0]->id];
+    placement *outputs = REGION_NEW(&planner->scratch, placement, (size_t)node->output_count);
+    if (!outputs) return fail_no_memory();
     for (int i = 0; i < node->output_count; i++) {
+        planner->values[node->outputs[i]->id] = &outputs[i];
         TRY(check_as_inferred(&call.outputs[i], &node->outputs[i]->desc));
     }
     if (on_host) return evaluate_on_host(planner, &call, outputs);
@@ -260,7 +282,14 @@ static weir_status plan_node(planner *planner, const graph_node *node) {
 }
 
 /* A result that fills a temporary in row-major order is written where the caller will read it. */
-static weir_status plan_output(planner *planner, const graph_port *port, int index) {
+static weir_status plan_output(planner *planner, const stage *stage, int index) {
+    const stage_port *port = &stage->outputs[index];
+    if (port->value->on_host && !stage->is_final) {
+        const placement *known = planner->values[port->value->id];
+        planner->plan->output_shapes[index] = desc_to_shape(&known->desc);
+        planner->plan->output_contents[index] = known->contents;
+        return WEIR_OK;
+    }
     placement place;
     TRY(locate(planner, port->value, &place));
     if (place.at.buffer->kind != BUFFER_TEMPORARY ||
@@ -270,57 +299,79 @@ static weir_status plan_output(planner *planner, const graph_port *port, int ind
     }
     place.at.buffer->kind = BUFFER_OUTPUT;
     place.at.buffer->port = index;
+    place.at.buffer->is_staged = is_staged(planner, stage->input_count + index);
     planner->plan->output_shapes[index] = desc_to_shape(&place.desc);
     return WEIR_OK;
 }
 
 static plan_input input_layout(const planner *planner, int port) {
     if (planner->layouts) return planner->layouts[port];
-    const weir_shape *shape = &planner->shapes[port];
-    plan_input input = {desc_from_shape(shape), weir_dtype_size(shape->dtype)};
+    const weir_shape *shape = &planner->key.shapes[port];
+    size_t alignment = planner->plan->staged ? BLOCK_ALIGNMENT : weir_dtype_size(shape->dtype);
+    plan_input input = {desc_from_shape(shape), alignment};
     desc_set_layout(&input.desc, LAYOUT_ROW_MAJOR);
     return input;
 }
 
-static weir_status plan_graph(planner *planner, const graph *graph) {
-    plan *plan = planner->plan;
-    planner->values = REGION_NEW(&planner->scratch, placement, (size_t)graph->value_count);
-    plan->output_shapes = REGION_NEW(&plan->memory, weir_shape, (size_t)graph->output_count);
-    if (!planner->values || !plan->output_shapes) return fail_no_memory();
+static weir_status plan_input_port(planner *planner, const graph_value *value, int port) {
+    placement *place;
+    TRY(find_placement(planner, value, &place));
+    plan_input input = input_layout(planner, port);
+    place->desc = input.desc;
+    if (value_is_known_to_plans(value)) {
+        place->contents = planner->key.contents[port];
+        return WEIR_OK;
+    }
+    TRY(add_buffer(planner, BUFFER_INPUT, place));
+    place->at.buffer->port = port;
+    place->at.buffer->alignment = input.alignment;
+    place->at.buffer->is_staged = is_staged(planner, port);
+    return WEIR_OK;
+}
 
-    for (const graph_value *value = graph->values; value; value = value->next) {
-        if (value->kind != VALUE_CONSTANT) continue;
-        planner->values[value->id].desc = value->desc;
-        /* Other constants' contents come and go as workers pack them. */
-        if (value->on_host) planner->values[value->id].contents = value->contents;
+static weir_status plan_stage(planner *planner, const graph *graph, const stage *stage) {
+    plan *plan = planner->plan;
+    planner->values = REGION_NEW(&planner->scratch, placement *, (size_t)graph->value_count);
+    plan->output_shapes = REGION_NEW(&plan->memory, weir_shape, (size_t)stage->output_count);
+    plan->output_contents = REGION_NEW(&plan->memory, const void *, (size_t)stage->output_count);
+    if (!planner->values || !plan->output_shapes || !plan->output_contents) return fail_no_memory();
+
+    for (int i = 0; i < stage->input_count; i++) {
+        TRY(plan_input_port(planner, stage->inputs[i].value, i));
     }
-    for (int i = 0; i < graph->input_count; i++) {
-        placement *place = &planner->values[graph->inputs[i].value->id];
-        plan_input input = input_layout(planner, i);
-        place->desc = input.desc;
-        TRY(add_buffer(planner, BUFFER_INPUT, place));
-        place->at.buffer->port = i;
-        place->at.buffer->alignment = input.alignment;
-    }
-    GRAPH_FOR_EACH_NODE (node, graph) {
+    const graph_node *node = stage->first;
+    for (int i = 0; i < stage->node_count; i++, node = node->next) {
         weir_status status = plan_node(planner, node);
-        if (status != WEIR_OK) {
-            return fail_within(status, "node \"%s\" (%s)", node->name,
-                               op_name(node->op, &node->attrs));
-        }
+        if (status != WEIR_OK) return fail_at_node(status, node);
     }
-    for (int i = 0; i < graph->output_count; i++) TRY(plan_output(planner, &graph->outputs[i], i));
+    for (int i = 0; i < stage->output_count; i++) TRY(plan_output(planner, stage, i));
     return plan_place_buffers(plan);
 }
 
-static weir_status create(planner *planner, const graph *graph, bool staged, plan **out) {
+/* Names what keeps the graph from being one stage. */
+static weir_status refuse_stages(const graph *graph) {
+    for (int i = 0; i < graph->input_count; i++) {
+        if (!graph->inputs[i].value->fetched) continue;
+        return fail(WEIR_UNSUPPORTED,
+                    "a shape depends on the data of input \"%s\", which is not supported here; "
+                    "export the model with that input as a constant",
+                    graph->inputs[i].name);
+    }
+    return fail(WEIR_UNSUPPORTED,
+                "a shape depends on data, which is not supported outside a model");
+}
+
+static weir_status create(planner *planner, const graph *graph, const stage *stage, bool staged,
+                          plan **out) {
     *out = NULL;
+    if (!stage) return refuse_stages(graph);
     plan *created = calloc(1, sizeof *created);
     if (!created) return fail_no_memory();
     created->staged = staged;
+    created->uses_references = graph->uses_references;
     planner->plan = created;
     planner->end_of_steps = &created->steps;
-    weir_status status = plan_graph(planner, graph);
+    weir_status status = plan_stage(planner, graph, stage);
     region_free(&planner->scratch);
     if (status == WEIR_OK) {
         *out = created;
@@ -330,13 +381,20 @@ static weir_status create(planner *planner, const graph *graph, bool staged, pla
     return status;
 }
 
+weir_status plan_create_for_stage(const graph *graph, const stage *stage, const plan_key *key,
+                                  bool staged, plan **out) {
+    return create(&(planner){.on_gpu = staged, .key = *key}, graph, stage, staged, out);
+}
+
 weir_status plan_create(const graph *graph, const weir_shape *inputs, bool staged, plan **out) {
-    return create(&(planner){.on_gpu = staged, .shapes = inputs}, graph, staged, out);
+    return plan_create_for_stage(graph, graph_only_stage(graph), &(plan_key){.shapes = inputs},
+                                 staged, out);
 }
 
 weir_status plan_create_direct(const graph *graph, const plan_input *inputs, bool on_gpu,
                                plan **out) {
-    return create(&(planner){.on_gpu = on_gpu, .layouts = inputs}, graph, false, out);
+    planner planner = {.on_gpu = on_gpu, .layouts = inputs};
+    return create(&planner, graph, graph_only_stage(graph), false, out);
 }
 
 bool plan_checks_data(const plan *plan) {

@@ -1,9 +1,9 @@
-/* A plan binds a graph to input shapes: every size, layout and place in memory. It chooses no
- * kernel and touches no device, so any thread may build one, and it never changes afterwards. */
+/* A plan binds a stage of a graph to its inputs: every size, layout and place in memory. It chooses
+ * no kernel and touches no device, so any thread may build one, and it never changes afterwards. */
 #ifndef WEIR_GRAPH_PLAN_PLAN_H
 #define WEIR_GRAPH_PLAN_PLAN_H
 
-#include "graph/graph.h"
+#include "graph/program.h"
 #include "memory/arena_planner.h"
 
 /* The most that learning a plan's shapes on the host may cost (graph/cost.h). */
@@ -19,9 +19,9 @@ typedef enum buffer_kind {
 
 typedef struct plan_buffer {
     buffer_kind kind;
-    /* Its size, and its offset in the arena: that of a temporary, or in a staged plan of anything
-     * but a weight. */
+    /* Its size, and its offset in the arena: that of a temporary, or of one that `is_staged`. */
     arena_buffer place;
+    bool is_staged;   /* It crosses between the host and a GPU in each run. */
     int port;         /* Of an input or an output. */
     size_t alignment; /* Of an input that is not staged. */
     graph_value *weight;
@@ -49,6 +49,10 @@ typedef struct plan {
     int step_count, custom_count;
     plan_buffer *buffers;
     weir_shape *output_shapes;
+    /* For each output, its elements if planning found them, and then it has no buffer. Never those
+     * of a final stage. */
+    const void **output_contents;
+    bool uses_references;
     size_t arena_bytes;
 
     /* A GPU's arena begins: inputs and literals, the status word, outputs. Staging mirrors that
@@ -59,7 +63,20 @@ typedef struct plan {
     size_t exchange_bytes;
 } plan;
 
-/* `inputs` has a shape that fits each of the graph's inputs. The graph outlives the plan. */
+/* What a plan of a stage is made for. */
+typedef struct plan_key {
+    const weir_shape *shapes;    /* Of the inputs, which are row-major. */
+    const void *const *contents; /* Of those that are known to plans. NULL if none is. */
+    /* For each input and then each output: whether it stays on the GPU, in aligned memory of its
+     * own. NULL if none does. */
+    const bool *resident;
+} plan_key;
+
+/* The graph outlives the plan, as do the contents in `key`. */
+weir_status plan_create_for_stage(const graph *graph, const stage *stage, const plan_key *key,
+                                  bool staged, plan **out);
+
+/* The same for a graph's only stage. `inputs` has a shape that fits each of its inputs. */
 weir_status plan_create(const graph *graph, const weir_shape *inputs, bool staged, plan **out);
 void plan_destroy(plan *plan);
 

@@ -8,7 +8,7 @@
 
 void staging_fill(const plan *plan, char *staging, void *const *inputs) {
     for (const plan_buffer *buffer = plan->buffers; buffer; buffer = buffer->next) {
-        if (buffer->kind != BUFFER_INPUT && buffer->kind != BUFFER_LITERAL) continue;
+        if (!buffer->is_staged || buffer->kind == BUFFER_OUTPUT) continue;
         const void *source = buffer->kind == BUFFER_INPUT ? inputs[buffer->port] : buffer->literal;
         if (buffer->place.bytes)
             memcpy(staging + buffer->place.offset, source, buffer->place.bytes);
@@ -19,7 +19,7 @@ void staging_fill(const plan *plan, char *staging, void *const *inputs) {
 weir_status staging_empty(const plan *plan, const char *staging, void *const *outputs) {
     TRY(status_word_report(staging + plan->status_offset));
     for (const plan_buffer *buffer = plan->buffers; buffer; buffer = buffer->next) {
-        if (buffer->kind != BUFFER_OUTPUT || !buffer->place.bytes) continue;
+        if (!buffer->is_staged || buffer->kind != BUFFER_OUTPUT || !buffer->place.bytes) continue;
         memcpy(outputs[buffer->port], staging + buffer->place.offset, buffer->place.bytes);
     }
     return WEIR_OK;

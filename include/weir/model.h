@@ -37,6 +37,8 @@ typedef struct weir_model_info {
     const weir_port *outputs;
     size_t node_count; /* After folding and fusion. */
     size_t weight_bytes;
+    /* Non-zero if it has a branch, a loop or a shape that depends on data. */
+    int depends_on_data;
 } weir_model_info;
 
 /* Reads the ONNX file at `path`, which is not needed afterwards. `options` may be NULL.
@@ -55,7 +57,11 @@ WEIR_API const weir_model_info *weir_model_get_info(const weir_model *model);
 /* Queues a run and returns without waiting for it. Names, types and shapes are checked first.
  * An input may be any view, on any device. `outputs` receives one new host tensor for each of the
  * model's outputs, in order, and the caller releases them. weir_tensor_data on one waits for the
- * run and gives its failure. The inputs and the model may be released at once. Any thread. */
+ * run and gives its failure. The inputs and the model may be released at once.
+ *
+ * If the model `depends_on_data`, the call waits for each value that decides what runs next, and
+ * returns once the last part is queued. Any thread; inside a task it waits as weir_var_wait does.
+ */
 WEIR_API weir_status weir_model_submit(weir_model *model, const weir_input *inputs,
                                        size_t input_count, weir_tensor **outputs,
                                        size_t output_count);
@@ -71,6 +77,10 @@ typedef struct weir_run_options {
      * later run as inputs, they never cross to the host. */
     const char *const *keep;
     size_t keep_count;
+    /* Optional. A call that waits or loops asks this often, on its own thread, and on non-zero
+     * fails with WEIR_CANCELLED. */
+    int (*interrupted)(void *user);
+    void *user;
 } weir_run_options;
 
 /* weir_model_submit with options, which may be NULL. Any thread. */
@@ -98,7 +108,8 @@ typedef struct weir_plan_info {
 
 /* Plans for these input shapes (one for each input, in the model's order), chooses kernels and
  * packs weights, so that a first run need not. Unless `out` is NULL it receives a description,
- * which the caller frees with weir_plan_info_free.
+ * which the caller frees with weir_plan_info_free. If the model `depends_on_data`, this covers
+ * only what runs before the first wait, and sizes of outputs that vary are -1.
  * Any thread; inside a task it waits as weir_var_wait does. */
 WEIR_API weir_status weir_model_prepare(weir_model *model, const weir_shape *shapes, size_t count,
                                         weir_plan_info **out);
