@@ -14,7 +14,6 @@
 #include "kernels/accumulate/attrs.h"
 #include "kernels/elementwise/attrs.h"
 #include "kernels/locate/attrs.h"
-#include "kernels/quantize/attrs.h"
 #include "kernels/quantized_matmul/attrs.h"
 #include "kernels/recurrence/attrs.h"
 #include "kernels/reduce/attrs.h"
@@ -64,6 +63,10 @@ typedef enum op_id {
     OP_COMPACT,          /* bool flags, host count */
     OP_QUANTIZE,         /* x, scale, [zero point]; `quantize` */
     OP_QUANTIZED_MATMUL, /* 8-bit a and b; `quantized_matmul` */
+    OP_DEQUANTIZE,
+    OP_CALIBRATE,
+    OP_QUANTIZED_CONV,
+    OP_LINEAR_ATTENTION,
     /* A view: x, host a, host b -> x. Fails with `complaint` unless a <= b, which are integers. */
     OP_REQUIRE,
     OP_COUNT,
@@ -113,10 +116,11 @@ typedef struct matmul_attrs {
     unary_attrs activation;
 } matmul_attrs;
 
-typedef enum pool_kind { POOL_MAX, POOL_AVERAGE } pool_kind;
+typedef enum pool_kind { POOL_MAX, POOL_AVERAGE, POOL_SUM, POOL_MAX_INDEX } pool_kind;
 
-/* Pads are shorter than the dilated window. The maximum of a window that holds a NaN is
- * unspecified, as is the result of one that its dilation lets miss every element. */
+/* POOL_MAX_INDEX gives, as int64, where each window's first maximum lies in x, taken as flat and
+ * row-major. A window that meets no element gives -infinity, NaN (or 0, if pads count), 0 and -1.
+ * The maximum of one that holds a NaN is unspecified. */
 typedef struct pool_attrs {
     pool_kind kind;
     window_attrs window;
@@ -164,7 +168,6 @@ typedef union op_attrs {
     locate_attrs locate;
     accumulate_attrs accumulate;
     scatter_attrs scatter;
-    quantize_attrs quantize;
     quantized_matmul_attrs quantized_matmul;
     const char *complaint; /* Static. */
     int axis;

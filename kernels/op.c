@@ -31,6 +31,12 @@
 #include "kernels/suppress/suppress.h"
 #include "kernels/view/view.h"
 
+__attribute__((weak)) const op_def dequantize_op = {.name = "dequantize", .min_inputs = 99};
+__attribute__((weak)) const op_def calibrate_op = {.name = "calibrate", .min_inputs = 99};
+__attribute__((weak)) const op_def quantized_conv_op = {.name = "quantized_conv", .min_inputs = 99};
+__attribute__((weak))
+const op_def linear_attention_op = {.name = "linear_attention", .min_inputs = 99};
+
 static const op_def *const registry[OP_COUNT] = {
     [OP_COPY] = &copy_op,
     [OP_CAST] = &cast_op,
@@ -65,6 +71,10 @@ static const op_def *const registry[OP_COUNT] = {
     [OP_COMPACT] = &compact_op,
     [OP_QUANTIZE] = &quantize_op,
     [OP_QUANTIZED_MATMUL] = &quantized_matmul_op,
+    [OP_DEQUANTIZE] = &dequantize_op,
+    [OP_CALIBRATE] = &calibrate_op,
+    [OP_QUANTIZED_CONV] = &quantized_conv_op,
+    [OP_LINEAR_ATTENTION] = &linear_attention_op,
     [OP_REQUIRE] = &require_op,
 
 };

@@ -52,11 +52,13 @@ typedef enum onnx_attribute_type {
     ONNX_TENSOR = 4,
     ONNX_GRAPH = 5,
     ONNX_FLOATS = 6,
-    ONNX_INTS = 7
+    ONNX_INTS = 7,
+    ONNX_STRINGS = 8
 } onnx_attribute_type;
 
 #define ONNX_FLOATS_FIELD FLOAT_FIELD(7)
 #define ONNX_INTS_FIELD VARINT_FIELD(8)
+#define ONNX_STRINGS_FIELD BYTES_FIELD(9)
 
 typedef struct onnx_attribute {
     const char *name;
