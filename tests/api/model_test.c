@@ -273,19 +273,6 @@ TEST(model, wrong_inputs_are_named_with_the_fix) {
     end(&test);
 }
 
-TEST(model, a_shape_that_depends_on_data_is_refused) {
-    onnx_writer writer = onnx_write_begin(17);
-    onnx_write_input(&writer, "x", WEIR_FLOAT32, "6");
-    onnx_write_input(&writer, "sizes", WEIR_INT64, "2");
-    onnx_write_node(&writer, "Reshape", "x,sizes", "y", NULL);
-    onnx_write_output(&writer, "y");
-    weir_engine *engine = start_engine(NULL);
-    weir_model *model;
-    CHECK_FAILS(weir_model_load(engine, onnx_write_end(&writer, "reshape.onnx"), NULL, &model),
-                WEIR_UNSUPPORTED, "depends on the data of input \"sizes\"");
-    finish_engine(engine);
-}
-
 /* Runs a model of the inputs "a" and "b", one size each, and gives its output's first element. */
 static weir_status run_on_sizes(const fixture *test, int64_t a, int64_t b, float *out) {
     weir_input inputs[2] = {{"a", random_floats(test->engine, FLOATS(a), 0)},

@@ -194,7 +194,8 @@ TEST(onnx_graph, refuses_by_name_what_it_does_not_honour) {
         {9, "BatchNormalization", "x,c,c,c,c", "y,a,b,d,e", NULL, "'training_mode'"},
         {13, "Dropout", "x,,flag", "y", NULL, "'training_mode' that may be true"},
         {17, "LayerNormalization", "x,one", "y", "stash_type=11", "'stash_type' of 11"},
-        {17, "Sqrt", "list", "y", NULL, "only float32 there; export the model within that limit"},
+        {17, "Sqrt", "list", "y", NULL,
+         "only float32 or float64 there; export the model within that limit"},
         {19, "Cast", "x", "y", "to=17", "the type float8e4m3fn is not supported"},
     };
     check_refusals(cases, COUNT_OF(cases), WEIR_UNSUPPORTED);
