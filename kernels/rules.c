@@ -20,7 +20,7 @@ weir_status check_type(const tensor_desc *desc, unsigned types, const char *role
 
 weir_status check_float_operand(const tensor_desc *desc, const tensor_desc *to, const char *role) {
     if (!desc_present(desc)) return WEIR_OK;
-    TRY(check_type(desc, TYPES_FLOAT, role));
+    TRY(check_type(desc, TYPE_BIT(to->dtype), role));
     bool fits = desc->rank <= to->rank;
     for (int axis = 0; fits && axis < desc->rank; axis++) {
         int64_t size = desc->dims[axis];
@@ -77,7 +77,7 @@ weir_status broadcast_dims(dim_context *dims, const tensor_desc *a, const tensor
 
 weir_status check_product_tail(const op_call *call, int bias_axis, const unary_attrs *activation) {
     const tensor_desc *bias = &call->inputs[PRODUCT_BIAS], *y = &call->outputs[0];
-    TRY(check_type(bias, TYPES_FLOAT, "the bias"));
+    TRY(check_type(bias, TYPE_BIT(y->dtype), "the bias"));
     if (desc_present(bias) && (bias->rank != 1 || dims_differ(bias->dims[0], y->dims[bias_axis]))) {
         return fail(WEIR_INVALID_ARGUMENT, "the bias is %s, not a vector along axis %d of %s",
                     desc_text(bias).text, bias_axis, desc_text(y).text);

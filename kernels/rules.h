@@ -19,7 +19,7 @@
 
 /* `role` names the input in the message. An absent input passes these. */
 weir_status check_type(const tensor_desc *desc, unsigned types, const char *role);
-/* That it is float32 and can be broadcast to `to`. */
+/* That it has the type of `to`, and can be broadcast to it. */
 weir_status check_float_operand(const tensor_desc *desc, const tensor_desc *to, const char *role);
 
 weir_status check_same_type(const tensor_desc *a, const tensor_desc *b);

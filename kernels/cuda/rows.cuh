@@ -37,16 +37,16 @@ template <class T, class Combine> T group_reduce(T value, Combine combine) {
 
 /* A thread's share of a row of `length` packs. The first few stay in registers, so that most rows
  * are read once however many passes are made. */
-template <int WIDTH, class Load> struct cached_row {
+template <class T, int WIDTH, class Load> struct cached_row {
     int64_t length;
     Load load;
-    pack<float, WIDTH> cache[CUDA_ROW_CACHE];
+    pack<T, WIDTH> cache[CUDA_ROW_CACHE];
 
     cached_row(int64_t length, Load load) : length(length), load(load) {
 #pragma unroll
         for (int i = 0; i < CUDA_ROW_CACHE; i++) {
             unsigned at = threadIdx.x + i * blockDim.x;
-            cache[i] = at < length ? load(at) : splat<float, WIDTH>(0.0f);
+            cache[i] = at < length ? load(at) : splat<T, WIDTH>(0);
         }
     }
 
@@ -66,8 +66,8 @@ template <int WIDTH, class Load> struct cached_row {
 
     /* Combines term(x) over the whole row. */
     template <class Term, class Combine>
-    float reduce(float total, Term term, Combine combine) const {
-        for_each([&](pack<float, WIDTH> values, int64_t) {
+    T reduce(T total, Term term, Combine combine) const {
+        for_each([&](pack<T, WIDTH> values, int64_t) {
             for (int i = 0; i < WIDTH; i++) total = combine(total, term(values.lane[i]));
         });
         return group_reduce(total, combine);

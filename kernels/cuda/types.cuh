@@ -69,3 +69,14 @@ inline int64_t lowest_integer(weir_dtype dtype) {
         dtype == WEIR_INT8 || dtype == WEIR_INT16 || dtype == WEIR_INT32 || dtype == WEIR_INT64;
     return is_signed ? ~highest_integer(dtype) : 0;
 }
+
+inline bool is_less(weir_dtype dtype, int64_t a, int64_t b) {
+    return dtype == WEIR_UINT64 ? uint64_t(a) < uint64_t(b) : a < b;
+}
+
+/* A division by zero gives 0, and the lowest integer over -1 wraps. */
+inline int64_t quotient(weir_dtype dtype, int64_t a, int64_t b) {
+    if (b == 0) return 0;
+    if (dtype == WEIR_UINT64) return uint64_t(a) / uint64_t(b);
+    return b == -1 ? times()(a, b) : a / b;
+}

@@ -20,7 +20,7 @@ typedef enum unary_kind {
     UNARY_LOG,
     UNARY_SQRT,
     UNARY_RECIPROCAL,
-    UNARY_SIN,
+    UNARY_SIN, /* From here to EXPM1 are the rare ones, which have a GPU kernel of their own. */
     UNARY_COS,
     UNARY_TAN,
     UNARY_ASIN,

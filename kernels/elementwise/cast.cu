@@ -1,5 +1,6 @@
 /* One kernel converts between all types, by way of a float, a double or a 64-bit integer that holds
  * the value exactly. */
+#include "kernels/cuda/types.cuh"
 #include "kernels/elementwise/elementwise.cuh"
 
 /* Truncates and sets the last bit if anything was lost, so that narrowing further rounds once. */
@@ -78,19 +79,6 @@ inline float read_narrow_real(const elements<1, 1> &at) {
     }
 }
 
-inline int64_t read_integer(const elements<1, 1> &at) {
-    switch (at.args.types[1]) {
-    case WEIR_BOOL: return read<uint8_t>(at) != 0;
-    case WEIR_UINT8: return read<uint8_t>(at);
-    case WEIR_INT8: return read<int8_t>(at);
-    case WEIR_UINT16: return read<uint16_t>(at);
-    case WEIR_INT16: return read<int16_t>(at);
-    case WEIR_UINT32: return read<uint32_t>(at);
-    case WEIR_INT32: return read<int32_t>(at);
-    default: return read<int64_t>(at);
-    }
-}
-
 KERNEL weir_cast(const elementwise_args args) {
     for_each_element<1, 1>(args, [&](const elements<1, 1> &at) {
         switch (args.types[1]) {
@@ -99,7 +87,7 @@ KERNEL weir_cast(const elementwise_args args) {
         case WEIR_FLOAT32: return convert(at, read_narrow_real(at));
         case WEIR_FLOAT64: return convert(at, read<double>(at));
         case WEIR_UINT64: return convert(at, read<uint64_t>(at));
-        default: return convert(at, read_integer(at));
+        default: return convert(at, read_integer(args.types[1], args.tensors.inputs[0], at.at.of[1]));
         }
     });
 }

@@ -1,4 +1,5 @@
 #include "kernels/cuda/copy.h"
+#include "kernels/element.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/elementwise/elementwise_cuda_args.h"
 
@@ -24,12 +25,13 @@ static weir_status prepare_entry(kernel_setup *setup, cuda_entry entry,
                                sizeof *args);
 }
 
-/* For kernels named weir_FAMILY_TYPE_xWIDTH. Only float32 ever has a vector form. */
-static weir_status prepare_typed(kernel_setup *setup, const char *path, const char *family,
+/* For kernels named weir_FAMILY_TYPE_xWIDTH. Only float32 ever has a vector form, or is in `path`. */
+static weir_status prepare_real(kernel_setup *setup, const char *path, const char *family,
                                  bool has_vector_form, elementwise_args *args) {
     int width = has_vector_form && args->types[1] == WEIR_FLOAT32
                     ? cuda_walk_vectorize(&args->walk, cuda_alignments_of(setup))
                     : 1;
+    if (args->types[1] == WEIR_FLOAT64) path = FOLDER "float64.cu";
     const char *type = weir_dtype_name(args->types[1]);
     return prepare_entry(setup, cuda_entry_in(path, "weir_%s_%s_x%d", family, type, width), args);
 }
@@ -44,19 +46,29 @@ static weir_status prepare_unary(kernel_setup *setup) {
     elementwise_args args = args_of(setup->call);
     args.unary = setup->call->attrs->unary;
     if (args.unary.kind == UNARY_IDENTITY) return prepare_copy(setup);
-    bool circular = args.unary.kind == UNARY_SIN || args.unary.kind == UNARY_COS;
-    return prepare_typed(setup, FOLDER "unary.cu", circular ? "circular" : "unary", !circular,
-                         &args);
+    if (!dtype_is_float(args.types[1])) {
+        return prepare_entry(setup, cuda_entry_in(FOLDER "integer.cu", "weir_unary_integer"), &args);
+    }
+    if (args.unary.kind >= UNARY_SIN && args.unary.kind <= UNARY_EXPM1) {
+        return prepare_real(setup, FOLDER "rare.cu", "rare", false, &args);
+    }
+    return prepare_real(setup, FOLDER "unary.cu", "unary", true, &args);
 }
 
 static weir_status prepare_binary(kernel_setup *setup) {
     elementwise_args args = args_of(setup->call);
     args.binary = setup->call->attrs->binary;
-    if (args.binary == BINARY_POW) {
-        return prepare_typed(setup, FOLDER "binary.cu", "power", false, &args);
+    if (!dtype_is_float(args.types[1]) && !dtype_is_float(args.types[2])) {
+        return prepare_entry(setup, cuda_entry_in(FOLDER "integer.cu", "weir_binary_integer"), &args);
     }
-    const char *family = args.types[0] == WEIR_BOOL ? "compare" : "arithmetic";
-    return prepare_typed(setup, FOLDER "binary.cu", family, true, &args);
+    if (args.binary != BINARY_POW) {
+        const char *family = args.types[0] == WEIR_BOOL ? "compare" : "arithmetic";
+        return prepare_real(setup, FOLDER "binary.cu", family, true, &args);
+    }
+    if (args.types[1] == WEIR_FLOAT32 && args.types[2] == WEIR_FLOAT32) {
+        return prepare_real(setup, FOLDER "binary.cu", "power", false, &args);
+    }
+    return prepare_entry(setup, cuda_entry_in(FOLDER "float64.cu", "weir_power_of_any"), &args);
 }
 
 static weir_status prepare_where(kernel_setup *setup) {

@@ -6,7 +6,7 @@ static weir_status infer(dim_context *dims, op_call *call) {
     (void)dims;
     const tensor_desc *x = &call->inputs[0];
     int axis;
-    TRY(check_type(x, TYPES_FLOAT, "the input"));
+    TRY(check_type(x, TYPES_REAL, "the input"));
     TRY(resolve_axis(call->attrs->layer_norm.axis, x->rank, x, &axis));
     TRY(check_float_operand(&call->inputs[1], x, "the scale"));
     call->outputs[0] = *x;

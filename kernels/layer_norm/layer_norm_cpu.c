@@ -1,6 +1,5 @@
-#include <stdlib.h>
-
 #include "kernels/cpu/rows.h"
+#include "kernels/cpu/state.h"
 #include "kernels/layer_norm/layer_norm.h"
 
 static void layer_norm_row(const simd_routines *simd, const op_attrs *attrs,
@@ -9,6 +8,7 @@ static void layer_norm_row(const simd_routines *simd, const op_attrs *attrs,
 }
 
 static weir_status prepare(kernel_setup *setup) {
+    if (setup->call->inputs->dtype != WEIR_FLOAT32) return decline("the input is not float32");
     int axis = desc_axis(setup->call->inputs, setup->call->attrs->layer_norm.axis);
     return rows_prepare(setup, 3, ~0U << axis, layer_norm_row);
 }

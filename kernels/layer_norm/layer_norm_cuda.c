@@ -9,7 +9,7 @@ static weir_status prepare(kernel_setup *setup) {
     int width = 1;
     cuda_grid grid = cuda_split_rows(setup, axes, &args.rows, &args.along, &width);
     cuda_entry entry =
-        cuda_entry_in("kernels/layer_norm/layer_norm.cu", "weir_layer_norm_x%d", width);
+        cuda_entry_in("kernels/layer_norm/layer_norm.cu", "weir_layer_norm_%s_x%d", weir_dtype_name(setup->call->inputs->dtype), width);
     return cuda_prepare_launch(setup, entry, grid, &args, sizeof args);
 }
 

@@ -2,9 +2,16 @@
 
 #include <math.h>
 
+#include "kernels/element.h"
 #include "kernels/loops.h"
 
 enum { Y, X, SCALE, BIAS };
+
+static double operand_at(const op_call *call, const void *const *inputs, int operand,
+                         const loop_cursor *row, const loop_cursor *at) {
+    return element_double(call->inputs[0].dtype, inputs[operand - X],
+                          row->offsets[operand] + at->offsets[operand]);
+}
 
 weir_status layer_norm_reference(const op_call *call, const void *const *inputs,
                                  void *const *outputs) {
@@ -13,19 +20,20 @@ weir_status layer_norm_reference(const op_call *call, const void *const *inputs,
     loop_nest rows = loop_nest_over(operands, 4, ~normalised);
     loop_nest along = loop_nest_over(operands, 4, normalised);
     double count = (double)(along.rows * along.row_length);
-    const float *scale = inputs[1], *bias = inputs[2];
     LOOP_FOR_EACH (row, &rows) {
-        const float *x = (const float *)inputs[0] + row.offsets[X];
         double sum = 0, squares = 0;
-        LOOP_FOR_EACH (at, &along) sum += x[at.offsets[X]];
+        LOOP_FOR_EACH (at, &along) sum += operand_at(call, inputs, X, &row, &at);
         double mean = sum / count;
-        LOOP_FOR_EACH (at, &along) squares += (x[at.offsets[X]] - mean) * (x[at.offsets[X]] - mean);
+        LOOP_FOR_EACH (at, &along) {
+            double centred = operand_at(call, inputs, X, &row, &at) - mean;
+            squares += centred * centred;
+        }
         double deviation = sqrt(squares / count + call->attrs->layer_norm.epsilon);
         LOOP_FOR_EACH (at, &along) {
-            double y = (x[at.offsets[X]] - mean) / deviation;
-            if (desc_present(operands[SCALE])) y *= scale[row.offsets[SCALE] + at.offsets[SCALE]];
-            if (desc_present(operands[BIAS])) y += bias[row.offsets[BIAS] + at.offsets[BIAS]];
-            ((float *)outputs[0])[row.offsets[Y] + at.offsets[Y]] = (float)y;
+            double y = (operand_at(call, inputs, X, &row, &at) - mean) / deviation;
+            if (desc_present(operands[SCALE])) y *= operand_at(call, inputs, SCALE, &row, &at);
+            if (desc_present(operands[BIAS])) y += operand_at(call, inputs, BIAS, &row, &at);
+            element_set_double(in->dtype, outputs[0], row.offsets[Y] + at.offsets[Y], y);
         }
     }
     return WEIR_OK;

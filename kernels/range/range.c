@@ -11,9 +11,10 @@ static weir_status too_long(void) {
     return fail(WEIR_UNSUPPORTED, "the range is too long for a tensor");
 }
 
-static weir_status count_floats(const void *const *contents, int64_t *out) {
-    float span = *(const float *)contents[LIMIT] - *(const float *)contents[START];
-    double count = ceil((double)span / *(const float *)contents[DELTA]);
+static weir_status count_floats(weir_dtype dtype, const void *const *contents, int64_t *out) {
+    double span = element_double(dtype, contents[LIMIT], 0) - element_double(dtype, contents[START], 0);
+    if (dtype == WEIR_FLOAT32) span = (float)span;
+    double count = ceil(span / element_double(dtype, contents[DELTA], 0));
     if (isnan(count)) return fail(WEIR_INVALID_ARGUMENT, "the range's length is not a number");
     if (count >= 0x1p63) return too_long();
     *out = count > 0 ? (int64_t)count : 0;
@@ -49,7 +50,7 @@ static weir_status infer(dim_context *dims, op_call *call) {
     bool at_hand = true;
     for (int i = 0; i < INPUT_COUNT; i++) {
         const tensor_desc *x = &call->inputs[i];
-        TRY(check_type(x, TYPES_NUMBER, "an input"));
+        TRY(check_type(x, TYPES_ANY_NUMBER & ~TYPE_BIT(WEIR_UINT64), "an input"));
         TRY(check_same_type(&call->inputs[START], x));
         if (x->rank > 1 || (x->rank == 1 && dims_differ(x->dims[0], 1))) {
             return fail(WEIR_INVALID_ARGUMENT, "the input %s is not a scalar", desc_text(x).text);
@@ -65,7 +66,7 @@ static weir_status infer(dim_context *dims, op_call *call) {
     if (element_double(dtype, call->contents[DELTA], 0) == 0) {
         return fail(WEIR_INVALID_ARGUMENT, "the range's step is 0");
     }
-    if (dtype == WEIR_FLOAT32) return count_floats(call->contents, count);
+    if (dtype_is_float(dtype)) return count_floats(dtype, call->contents, count);
 
     int64_t values[INPUT_COUNT];
     bool symbolic = false;

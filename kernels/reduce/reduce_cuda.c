@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "kernels/cuda/launch.h"
+#include "kernels/element.h"
 #include "kernels/reduce/reduce.h"
 #include "kernels/reduce/reduce_cuda_args.h"
 
@@ -22,7 +23,7 @@ static reduce_args args_of(const op_call *call) {
     reduce_args args = {.rows =
                             cuda_walk_of(loop_nest_over(LOOP_OPERANDS(x, &y), ~reduce_axes(call))),
                         .along = cuda_walk_of(loop_nest_over(&x, 1, reduce_axes(call))),
-                        .kind = attrs->kind};
+                        .kind = attrs->kind, .dtype = x->dtype};
     args.part_length = args.mean_count = args.along.count;
     return args;
 }
@@ -38,14 +39,15 @@ static void number_rows(cuda_walk *rows, int operand) {
 static weir_status plan(kernel_setup *setup, reduction *state) {
     weir_dtype dtype = setup->call->outputs->dtype;
     cuda_entry entry =
-        cuda_entry_in("kernels/reduce/reduce.cu", "weir_reduce_%s", weir_dtype_name(dtype));
+        cuda_entry_in("kernels/reduce/reduce.cu", "weir_reduce_%s", dtype_is_float(dtype) ? weir_dtype_name(dtype) : "integer");
     reduce_args args = args_of(setup->call);
     cuda_grid grid = cuda_grid_of_strided_rows(&args.rows, args.along.count,
                                                args.along.axes[0].strides[REDUCE_INPUT]);
     int64_t parts = MIN(ENOUGH_THREADS / (args.rows.count * grid.group),
                         args.along.count / grid.group / FEWEST_LOADS_PER_THREAD);
-    /* The parts of a mean of int32 would not fit their type. */
-    parts = dtype == WEIR_INT32 && args.kind == REDUCE_MEAN ? 1 : MIN(parts, MOST_PARTS);
+    /* The parts of a mean of narrow integers would not fit their type. */
+    bool narrow = !dtype_is_float(dtype) && weir_dtype_size(dtype) < sizeof(int64_t);
+    parts = narrow && args.kind == REDUCE_MEAN ? 1 : MIN(parts, MOST_PARTS);
 
     if (parts > 1) {
         reduce_args first = args;

@@ -14,6 +14,7 @@ typedef struct reduce_args {
     int64_t part_length;
     int64_t mean_count; /* What a mean divides by. */
     reduce_kind kind;
+    weir_dtype dtype;
 } reduce_args;
 
 #endif

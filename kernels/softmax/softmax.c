@@ -8,7 +8,7 @@ static weir_status infer(dim_context *dims, op_call *call) {
     (void)dims;
     const tensor_desc *x = &call->inputs[0];
     int axis;
-    TRY(check_type(x, TYPES_FLOAT, "the input"));
+    TRY(check_type(x, TYPES_REAL, "the input"));
     TRY(resolve_axis(call->attrs->softmax.axis, x->rank, x, &axis));
     call->outputs[0] = *x;
     return check_float_operand(&call->inputs[1], x, "the bias");

@@ -1,40 +1,52 @@
 #include "kernels/cuda/rows.cuh"
 #include "kernels/softmax/softmax_cuda_args.h"
 
-template <int WIDTH> void softmax(const softmax_args &args) {
+/* a * b + c with two roundings, as in the graph that this fuses. */
+inline float unfused(float a, float b, float c) {
+    return __fadd_rn(__fmul_rn(a, b), c);
+}
+
+inline double unfused(double a, double b, double c) {
+    return __dadd_rn(__dmul_rn(a, b), c);
+}
+
+template <class T, int WIDTH> void softmax(const softmax_args &args) {
     const void *x = args.tensors.inputs[0], *bias = args.tensors.inputs[1];
     const int64_t *strides = args.along.axes[0].strides;
     for_each_row(args.rows.count, [&](int64_t index, bool exists) {
         offsets<3> row_at = locate<3>(args.rows, index);
         auto load_logits = [&](int64_t i) {
-            pack<float, WIDTH> values = load<float, WIDTH>(x, row_at.of[1] + i * strides[1]);
-            pack<float, WIDTH> terms = splat<float, WIDTH>(0.0f);
-            if (bias) terms = load<float, WIDTH>(bias, row_at.of[2] + i * strides[2], strides[2]);
-            /* Two roundings, as in the graph that this fuses: these never become an fma. */
-            return map(values, terms, [&](float a, float b) {
-                return __fadd_rn(__fmul_rn(a, args.attrs.scale), b);
+            pack<T, WIDTH> values = load<T, WIDTH>(x, row_at.of[1] + i * strides[1]);
+            pack<T, WIDTH> terms = splat<T, WIDTH>(T(0));
+            if (bias) terms = load<T, WIDTH>(bias, row_at.of[2] + i * strides[2], strides[2]);
+            return map(values, terms, [&](T a, T b) {
+                return unfused(a, T(args.attrs.scale), b);
             });
         };
-        cached_row<WIDTH, decltype(load_logits)> row(exists ? args.along.count : 0, load_logits);
+        cached_row<T, WIDTH, decltype(load_logits)> row(exists ? args.along.count : 0, load_logits);
 
-        float peak = row.reduce(
-            -FLOAT_INFINITY, [](float value) { return value; }, greater());
-        float sum = row.reduce(
-            0.0f, [&](float value) { return expf(value - peak); }, plus());
-        float log_sum = logf(sum), inverse_sum = 1.0f / sum;
-        row.for_each([&](pack<float, WIDTH> values, int64_t i) {
-            values = map(values, [&](float value) {
-                return args.attrs.log ? value - peak - log_sum : expf(value - peak) * inverse_sum;
+        T peak = row.reduce(
+            lowest<T>(), [](T value) { return value; }, greater());
+        T sum = row.reduce(
+            T(0), [&](T value) { return exp(value - peak); }, plus());
+        T log_sum = log(sum), inverse_sum = T(1) / sum;
+        row.for_each([&](pack<T, WIDTH> values, int64_t i) {
+            values = map(values, [&](T value) {
+                return args.attrs.log ? value - peak - log_sum : exp(value - peak) * inverse_sum;
             });
             store(args.tensors.output, row_at.of[0] + i * strides[0], values);
         });
     });
 }
 
-KERNEL weir_softmax_x1(const softmax_args args) {
-    softmax<1>(args);
+KERNEL weir_softmax_float32_x1(const softmax_args args) {
+    softmax<float, 1>(args);
 }
 
-KERNEL weir_softmax_x4(const softmax_args args) {
-    softmax<CUDA_VECTOR>(args);
+KERNEL weir_softmax_float32_x4(const softmax_args args) {
+    softmax<float, CUDA_VECTOR>(args);
+}
+
+KERNEL weir_softmax_float64_x1(const softmax_args args) {
+    softmax<double, 1>(args);
 }

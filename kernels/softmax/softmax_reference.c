@@ -2,17 +2,21 @@
 
 #include <math.h>
 
+#include "kernels/element.h"
 #include "kernels/loops.h"
 
 enum { Y, X, BIAS };
 
-/* In float32, as in the graph that was fused: a large mask must swallow x here as it did there. */
-static float logit(const op_call *call, const void *const *inputs, const loop_cursor *row,
-                   const loop_cursor *at) {
-    float x = ((const float *)inputs[0])[row->offsets[X] + at->offsets[X]];
-    float scaled = x * call->attrs->softmax.scale;
-    if (!desc_present(&call->inputs[1])) return scaled;
-    return scaled + ((const float *)inputs[1])[row->offsets[BIAS] + at->offsets[BIAS]];
+/* In x's own type, as in the graph that was fused: a large mask must swallow x as it did there. */
+static double logit(const op_call *call, const void *const *inputs, const loop_cursor *row,
+                    const loop_cursor *at) {
+    weir_dtype dtype = call->inputs[0].dtype;
+    double x = element_double(dtype, inputs[0], row->offsets[X] + at->offsets[X]), bias = 0;
+    if (desc_present(&call->inputs[1])) {
+        bias = element_double(dtype, inputs[1], row->offsets[BIAS] + at->offsets[BIAS]);
+    }
+    x *= call->attrs->softmax.scale;
+    return dtype == WEIR_FLOAT32 ? (float)x + (float)bias : x + bias;
 }
 
 weir_status softmax_reference(const op_call *call, const void *const *inputs,
@@ -28,7 +32,7 @@ weir_status softmax_reference(const op_call *call, const void *const *inputs,
         LOOP_FOR_EACH (at, &along) {
             double shifted = logit(call, inputs, &row, &at) - highest;
             double y = call->attrs->softmax.log ? shifted - log(sum) : exp(shifted) / sum;
-            ((float *)outputs[0])[row.offsets[Y] + at.offsets[Y]] = (float)y;
+            element_set_double(operands[Y]->dtype, outputs[0], row.offsets[Y] + at.offsets[Y], y);
         }
     }
     return WEIR_OK;

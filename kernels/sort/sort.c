@@ -6,7 +6,7 @@
 static weir_status infer(dim_context *dims, op_call *call) {
     const tensor_desc *x = &call->inputs[0];
     int axis;
-    TRY(check_type(x, TYPES_NUMBER, "the input"));
+    TRY(check_type(x, TYPES_ANY_NUMBER, "the input"));
     TRY(resolve_axis(call->attrs->sort.axis, x->rank, x, &axis));
     tensor_desc *y = &call->outputs[0];
     *y = *x;
@@ -31,6 +31,7 @@ sort_layout sort_layout_of(const op_call *call) {
                           .kept = call->outputs[0].dims[axis],
                           .inner = 1,
                           .dtype = x->dtype,
+.element_size = (int)weir_dtype_size(x->dtype),
                           .descending = attrs->descending,
                           .positions = attrs->positions};
     for (int i = axis + 1; i < x->rank; i++) layout.inner *= x->dims[i];

@@ -7,9 +7,10 @@ KERNEL weir_sort_merge(const sort_args args) {
     const void *x = args.tensors.inputs[0];
     for_each_index(layout.rows * layout.length, [&](int64_t index) {
         int64_t row = index / layout.length, own = index - row * layout.length;
+        sort_row starts = sort_row_at(&layout, row);
         auto entry_at = [&](int64_t at) {
             return args.from ? args.from[row * layout.length + at]
-                             : sort_entry_at(&layout, x, row, at);
+                             : sort_entry_at(&layout, x, starts, at);
         };
         sort_entry entry = entry_at(own);
         int64_t start = own & -args.run, neighbour = start ^ args.run;
@@ -26,7 +27,7 @@ KERNEL weir_sort_merge(const sort_args args) {
         if (args.to) {
             args.to[row * layout.length + place] = entry;
         } else if (place < layout.kept) {
-            sort_store(&layout, x, args.tensors.output, row, place, entry.position);
+            sort_store(&layout, x, args.tensors.output, starts, place, entry.position);
         }
     });
 }

@@ -3,11 +3,13 @@
 #define WEIR_KERNELS_SORT_SORT_ARGS_H
 
 #include "kernels/cuda/common_args.h"
+#include "kernels/sort/key_args.h"
 
 /* The input is (rows / inner, length, inner), and the output has `kept` in place of `length`. */
 typedef struct sort_layout {
     int64_t rows, length, kept, inner;
     weir_dtype dtype;
+    int element_size;
     bool descending, positions;
 } sort_layout;
 
@@ -16,34 +18,37 @@ typedef struct sort_entry {
     int64_t key, position;
 } sort_entry;
 
-static inline int64_t sort_offset(const sort_layout *layout, int64_t length, int64_t row,
-                                  int64_t position) {
-    return (row / layout->inner * length + position) * layout->inner + row % layout->inner;
+/* Where a row starts in the input, and in the output. */
+typedef struct sort_row {
+    int64_t from, to;
+} sort_row;
+
+static inline sort_row sort_row_at(const sort_layout *layout, int64_t index) {
+    int64_t outer = index / layout->inner * layout->inner, inner = index - outer;
+    sort_row row = {outer * layout->length + inner, outer * layout->kept + inner};
+    return row;
 }
 
-static inline sort_entry sort_entry_at(const sort_layout *layout, const void *x, int64_t row,
+static inline sort_entry sort_entry_at(const sort_layout *layout, const void *x, sort_row row,
                                        int64_t position) {
-    const int64_t infinity = 0x7f800000, at = sort_offset(layout, layout->length, row, position);
-    int64_t key = layout->dtype == WEIR_INT64 ? ((const int64_t *)x)[at] : ((const int32_t *)x)[at];
-    if (layout->dtype == WEIR_FLOAT32) {
-        int64_t magnitude = key & 0x7fffffff;
-        key = magnitude > infinity ? infinity + 1 : key < 0 ? -magnitude : magnitude;
-    }
+    int64_t key = sort_key(layout->dtype, x, row.from + position * layout->inner);
     sort_entry entry = {layout->descending ? ~key : key, position};
     return entry;
 }
 
 /* Stores the element that was at `position` as the row's result `place`. */
-static inline void sort_store(const sort_layout *layout, const void *x, void *y, int64_t row,
+static inline void sort_store(const sort_layout *layout, const void *x, void *y, sort_row row,
                               int64_t place, int64_t position) {
-    int64_t from = sort_offset(layout, layout->length, row, position);
-    int64_t to = sort_offset(layout, layout->kept, row, place);
+    int64_t from = row.from + position * layout->inner, to = row.to + place * layout->inner;
     if (layout->positions) {
         ((int64_t *)y)[to] = position;
-    } else if (layout->dtype == WEIR_INT64) {
-        ((int64_t *)y)[to] = ((const int64_t *)x)[from];
-    } else {
-        ((int32_t *)y)[to] = ((const int32_t *)x)[from];
+        return;
+    }
+    switch (layout->element_size) {
+    case 1: ((int8_t *)y)[to] = ((const int8_t *)x)[from]; break;
+    case 2: ((int16_t *)y)[to] = ((const int16_t *)x)[from]; break;
+    case 4: ((int32_t *)y)[to] = ((const int32_t *)x)[from]; break;
+    default: ((int64_t *)y)[to] = ((const int64_t *)x)[from];
     }
 }
 

@@ -4,10 +4,16 @@
 #include <math.h>
 
 #include "kernels/element.h"
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/rules.h"
 
-static const weir_dtype numbers[] = {WEIR_FLOAT32, WEIR_INT32, WEIR_INT64};
 /* In an integer tensor, the infinities become the type's ends. */
 static const double specials[] = {NAN, INFINITY, -INFINITY, 0, -0.0, 1, -1};
+
+/* Each type gets a turn. Of the turns after those, most go to float32, which has most paths. */
+static weir_dtype dtype_for_turn(unsigned types, int turn) {
+    return nth_dtype_of(types, turn < __builtin_popcount(types) || turn % 4 == 0 ? turn : 0);
+}
 
 void generate_copy(trial *trial) {
     tensor_desc x = pick_shape(trial, nth_dtype(one_in(trial, 2) ? 0 : trial->number), 0);
@@ -34,8 +40,7 @@ void generate_cast(trial *trial) {
 void generate_unary(trial *trial) {
     unary_kind kind = (unary_kind)(trial->number % UNARY_COUNT);
     int turn = trial->number / UNARY_COUNT;
-    bool any_number = kind == UNARY_NEG || kind == UNARY_ABS || kind == UNARY_RELU;
-    weir_dtype dtype = kind == UNARY_NOT ? WEIR_BOOL : numbers[any_number ? turn % 3 : 0];
+    weir_dtype dtype = dtype_for_turn(unary_types(kind), turn);
     tensor_desc x = pick_shape(trial, dtype, turn == 0);
     trial->attrs.unary = kind == UNARY_CLIP ? (unary_attrs){kind, turn % 2 ? -INFINITY : -1, 2}
                                             : (unary_attrs){kind, 0.2f, 0.5f};
@@ -45,7 +50,7 @@ void generate_unary(trial *trial) {
     /* These multiply x by something that is 0 at -infinity. */
     bool gated = kind >= UNARY_HARD_SWISH && kind <= UNARY_GELU_TANH;
     sprinkle(trial, 0, specials, gated ? 2 : COUNT_OF(specials), 8);
-    sprinkle(trial, 0, (const double[]){1e-3, -1e-5, 1e-20, 200, -200, 1e4}, 6, 8);
+    sprinkle(trial, 0, (const double[]){1e-3, -1e-5, 1e-20, 200, -200, 1e4, 0.5, -2.5}, 8, 6);
 
     bool exact = kind <= UNARY_CLIP || kind >= UNARY_FLOOR;
     bool cancels = gated || kind == UNARY_HARD_SIGMOID || kind == UNARY_SIN || kind == UNARY_COS;
@@ -53,14 +58,15 @@ void generate_unary(trial *trial) {
     trial->absolute = exact ? 0 : cancels ? 1e-6 : 1e-30;
 }
 
-static void set_power_inputs(trial *trial, tensor_desc *a, tensor_desc *b, int turn) {
-    b->dtype = numbers[turn / 3 % 3];
+static void set_power_inputs(trial *trial, tensor_desc *a, tensor_desc *b) {
+    if (one_in(trial, 2)) b->dtype = nth_dtype_of(TYPES_ANY_NUMBER, (int)pick(trial, 0, DTYPE_COUNT));
     set_input(trial, 0, a, -6, 6);
     set_input(trial, 1, b, -3, 5);
-    if (a->dtype == WEIR_FLOAT32) {
+    if (dtype_is_float(a->dtype)) {
         sprinkle(trial, 1, (const double[]){2, 3, 0.5, -1, 0}, 5, 2);
         trial->relative = 4e-6;
-    } else if (b->dtype == WEIR_FLOAT32) {
+    } else if (dtype_is_float(b->dtype)) {
+        set_input(trial, 0, a, dtype_is_signed_integer(a->dtype) ? -6 : 0, 6);
         sprinkle(trial, 1, (const double[]){0, 1, 2, 3}, 4, 1);
     } else {
         sprinkle(trial, 1, (const double[]){23, 41}, 2, 8);
@@ -70,19 +76,19 @@ static void set_power_inputs(trial *trial, tensor_desc *a, tensor_desc *b, int t
 void generate_binary(trial *trial) {
     binary_kind kind = trial->attrs.binary = (binary_kind)(trial->number % BINARY_COUNT);
     int turn = trial->number / BINARY_COUNT;
-    bool logical = kind >= BINARY_AND || (kind == BINARY_EQUAL && turn % 4 == 3);
-    weir_dtype dtype = logical ? WEIR_BOOL : numbers[turn < 9 ? turn % 3 : 0];
+    weir_dtype dtype = dtype_for_turn(binary_types(kind), turn);
+    bool logical = dtype == WEIR_BOOL, shifts = kind >= BINARY_SHIFT_LEFT;
     tensor_desc whole = pick_shape(trial, dtype, 0);
     tensor_desc operands[] = {whole, whole};
     for (int i = 0; i < 2; i++) {
         if (one_in(trial, i ? 2 : 4)) operands[i] = pick_broadcastable(trial, &whole);
     }
     if (kind == BINARY_POW) {
-        set_power_inputs(trial, &operands[0], &operands[1], turn);
+        set_power_inputs(trial, &operands[0], &operands[1]);
         return;
     }
     for (int i = 0; i < 2; i++) {
-        set_input(trial, i, &operands[i], logical ? 0 : -20, logical ? 1 : 20);
+        set_input(trial, i, &operands[i], logical ? 0 : -20, logical ? 1 : shifts ? 70 : 20);
         sprinkle(trial, i, specials, COUNT_OF(specials), 4);
     }
 }
@@ -100,7 +106,7 @@ void generate_gather(trial *trial) {
     tensor_desc x = pick_shape(trial, nth_dtype(one_in(trial, 2) ? 0 : trial->number), 1);
     trial->attrs.axis = (int)pick(trial, -x.rank, x.rank - 1);
     double size = (double)x.dims[desc_axis(&x, trial->attrs.axis)];
-    tensor_desc indices = {.dtype = numbers[pick(trial, 1, 2)]};
+    tensor_desc indices = {.dtype = one_in(trial, 2) ? WEIR_INT32 : WEIR_INT64};
     indices.rank = (int)pick(trial, 0, MIN(2, WEIR_MAX_RANK + 1 - x.rank));
     for (int axis = 0; axis < indices.rank; axis++) {
         indices.dims[axis] = pick_size(trial, (double)desc_count(&x) / size > 100 ? 3 : 20);
@@ -125,7 +131,7 @@ void generate_concat(trial *trial) {
 }
 
 void generate_range(trial *trial) {
-    tensor_desc scalar = {.dtype = numbers[trial->number % 3]};
+    tensor_desc scalar = {.dtype = nth_dtype_of(TYPES_REAL | TYPES_INDEX | TYPE_BIT(WEIR_INT16), trial->number)};
     double reach = scalar.dtype == WEIR_INT64 ? 0x1p50 : 100;
     double start = element_double(scalar.dtype, set_input(trial, 0, &scalar, -reach, reach), 0);
     double low = one_in(trial, 2) ? 1 : -4;

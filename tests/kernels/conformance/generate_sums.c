@@ -4,14 +4,24 @@
 #include <float.h>
 #include <math.h>
 
+#include "kernels/element.h"
+#include "kernels/rules.h"
+
 static const double non_finite[] = {NAN, INFINITY, -INFINITY};
 
+/* Moves the axes from the attributes to a host input. */
+static void list_axes(trial *trial, reduce_attrs *attrs, int rank) {
+    int64_t *list = set_input_bits(trial, 1, &(tensor_desc){.dtype = WEIR_INT64, 1, {__builtin_popcount(attrs->axes)}});
+    for (; attrs->axes; attrs->axes &= attrs->axes - 1) {
+        *list++ = __builtin_ctz(attrs->axes) - (one_in(trial, 2) ? rank : 0);
+    }
+}
+
 void generate_reduce(trial *trial) {
-    static const weir_dtype dtypes[] = {WEIR_FLOAT32, WEIR_INT32, WEIR_FLOAT32, WEIR_INT64};
     reduce_attrs *attrs = &trial->attrs.reduce;
     attrs->kind = (reduce_kind)(trial->number % (REDUCE_PRODUCT + 1));
     int turn = trial->number / (REDUCE_PRODUCT + 1);
-    tensor_desc x = pick_shape(trial, dtypes[turn % 4], 1);
+    tensor_desc x = pick_shape(trial, nth_dtype_of(TYPES_ANY_NUMBER, turn % 2 ? turn / 2 : 0), 1);
     attrs->axes = (unsigned)pick(trial, !one_in(trial, 10), (1 << x.rank) - 1);
     attrs->keep_dims = one_in(trial, 2);
     if (turn % 7 == 3 && attrs->axes) x.dims[__builtin_ctz(attrs->axes)] = 0;
@@ -19,7 +29,7 @@ void generate_reduce(trial *trial) {
     for (int axis = 0; axis < x.rank; axis++)
         count *= attrs->axes >> axis & 1 ? (double)x.dims[axis] : 1;
 
-    if (x.dtype != WEIR_FLOAT32) {
+    if (!dtype_is_float(x.dtype)) {
         set_input(trial, 0, &x, -1000, 1000);
     } else if (attrs->kind == REDUCE_PRODUCT) {
         set_input(trial, 0, &x, 0.98, 1.02);
@@ -30,6 +40,9 @@ void generate_reduce(trial *trial) {
         if (attrs->kind == REDUCE_SUM) trial->absolute = 2e-7 * count;
         if (attrs->kind == REDUCE_MEAN) trial->absolute = 2e-7;
     }
+    /* The reference has more digits than float32, but rounds as often as float64's kernels do. */
+    if (x.dtype == WEIR_FLOAT64) trial->absolute *= 4;
+    if (one_in(trial, 4)) list_axes(trial, attrs, x.rank);
 }
 
 static void set_mask(trial *trial, const tensor_desc *x) {
@@ -41,7 +54,7 @@ static void set_mask(trial *trial, const tensor_desc *x) {
 }
 
 void generate_softmax(trial *trial) {
-    tensor_desc x = pick_shape(trial, WEIR_FLOAT32, 1);
+    tensor_desc x = pick_shape(trial, trial->number % 7 == 6 ? WEIR_FLOAT64 : WEIR_FLOAT32, 1);
     softmax_attrs *attrs = &trial->attrs.softmax;
     attrs->axis = one_in(trial, 2) ? -1 : (int)pick(trial, -x.rank, x.rank - 1);
     attrs->log = trial->number % 3 == 2;
@@ -62,7 +75,7 @@ void generate_softmax(trial *trial) {
 }
 
 void generate_layer_norm(trial *trial) {
-    tensor_desc x = pick_shape(trial, WEIR_FLOAT32, 1), row = {.dtype = WEIR_FLOAT32};
+    tensor_desc x = pick_shape(trial, trial->number % 7 == 6 ? WEIR_FLOAT64 : WEIR_FLOAT32, 1), row = {.dtype = x.dtype};
     layer_norm_attrs *attrs = &trial->attrs.layer_norm;
     attrs->axis = one_in(trial, 2) ? -1 : (int)pick(trial, -x.rank, x.rank - 1);
     for (int axis = desc_axis(&x, attrs->axis); axis < x.rank; axis++)
@@ -82,7 +95,7 @@ void generate_layer_norm(trial *trial) {
 }
 
 /* Adds the bias, residual and activation to a product of sums of `depth` terms. */
-static void finish_product(trial *trial, int bias_axis, unary_attrs *activation, int64_t depth) {
+static void add_product_tail(trial *trial, int bias_axis, unary_attrs *activation, int64_t depth) {
     tensor_desc y = *infer_output(trial);
     tensor_desc bias = {
         .dtype = WEIR_FLOAT32, .rank = 1, .dims = {y.dims[desc_axis(&y, bias_axis)]}};
@@ -171,7 +184,7 @@ void generate_conv(trial *trial) {
     w.dims[1] = channels;
     set_input(trial, PRODUCT_INPUT, &x, -1, 1);
     set_input(trial, PRODUCT_WEIGHT, &w, -1, 1);
-    finish_product(trial, 1, &attrs->activation, desc_count(&w) / w.dims[0]);
+    add_product_tail(trial, 1, &attrs->activation, desc_count(&w) / w.dims[0]);
 }
 
 void generate_matmul(trial *trial) {
@@ -190,7 +203,7 @@ void generate_matmul(trial *trial) {
     set_input(trial, PRODUCT_INPUT, &a, -1, 1);
     set_input(trial, PRODUCT_WEIGHT, &b, -1, 1);
     trial->attrs.matmul.alpha = one_in(trial, 3) ? -0.7f : 1;
-    finish_product(trial, -1, &trial->attrs.matmul.activation, depth);
+    add_product_tail(trial, -1, &trial->attrs.matmul.activation, depth);
 }
 
 void generate_pool(trial *trial) {

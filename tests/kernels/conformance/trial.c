@@ -1,5 +1,6 @@
 #include "tests/kernels/conformance/trial.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -65,6 +66,13 @@ weir_dtype nth_dtype(int n) {
     return dtypes[n % DTYPE_COUNT];
 }
 
+weir_dtype nth_dtype_of(unsigned types, int n) {
+    n %= __builtin_popcount(types);
+    for (int i = 0;; i++) {
+        if (types >> nth_dtype(i) & 1 && n-- == 0) return nth_dtype(i);
+    }
+}
+
 static void *allocate(trial *trial, size_t bytes) {
     void *memory = region_alloc(&trial->memory, bytes + 1, 1);
     CHECK(memory);
@@ -90,7 +98,9 @@ void *set_input(trial *trial, int index, const tensor_desc *desc, double low, do
     void *values = add_input(trial, index, desc);
     for (int64_t i = 0, count = desc_count(desc); i < count; i++) {
         if (dtype_is_float(desc->dtype)) {
-            float value = random_float(&trial->random, (float)low, (float)high);
+            double value = random_float(&trial->random, (float)low, (float)high);
+            /* More digits than float32 holds. */
+            if (desc->dtype == WEIR_FLOAT64) value += (low - value) * 1e-9;
             element_set_double(desc->dtype, values, i, value);
         } else {
             element_set_int(desc->dtype, values, i, pick(trial, (int64_t)low, (int64_t)high));
@@ -262,8 +272,9 @@ static bool agrees(const trial *trial, const void *actual, int64_t at) {
     double got = element_double(dtype, actual, at);
     double wanted = element_double(dtype, trial->expected, at);
     if (isnan(wanted)) return isnan(got);
+    double scale = dtype == WEIR_FLOAT64 ? DBL_EPSILON / FLT_EPSILON : 1;
     return isfinite(wanted) &&
-           fabs(got - wanted) <= trial->relative * fabs(wanted) + trial->absolute;
+           fabs(got - wanted) <= (trial->relative * fabs(wanted) + trial->absolute) * scale;
 }
 
 weir_status trial_compare(const trial *trial, const void *actual) {

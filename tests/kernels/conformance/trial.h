@@ -29,7 +29,8 @@ typedef struct trial {
     tensor_desc inputs[TRIAL_MAX_INPUTS], output;
     const void *contents[TRIAL_MAX_INPUTS];
     operand operands[TRIAL_MAX_INPUTS];
-    /* A float32 result may be off by relative * |expected| + absolute. Other types are exact. */
+    /* A float32 result may be off by relative * |expected| + absolute, and a float64 one by as many of
+     * its own roundings. Integers are exact. */
     double relative, absolute;
 
     void *expected;
@@ -60,6 +61,8 @@ tensor_desc pick_shape(trial *trial, weir_dtype dtype, int least_rank);
 tensor_desc pick_broadcastable(trial *trial, const tensor_desc *to);
 weir_dtype nth_dtype(int n);
 #define DTYPE_COUNT 13
+/* Counts through a set of types, as kernels/rules.h writes them, in the same order. */
+weir_dtype nth_dtype_of(unsigned types, int n);
 
 /* Sets an input to random values in a range, or to random bits. Both return the values. */
 void *set_input(trial *trial, int index, const tensor_desc *desc, double low, double high);
