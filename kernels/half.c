@@ -7,24 +7,6 @@
 
 enum { FLOAT16_FRACTION = 10, BFLOAT16_FRACTION = 7, DOUBLE_FRACTION = 52, DOUBLE_BIAS = 1023 };
 
-static float float_from_bits(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-float float16_to_float(uint16_t bits) {
-    uint32_t exponent = bits >> FLOAT16_FRACTION & 0x1f, fraction = bits & 0x3ff;
-    uint32_t wide_exponent = exponent == 0x1f ? 0xff : exponent + 127 - 15;
-    float magnitude = exponent ? float_from_bits(wide_exponent << 23 | fraction << 13)
-                               : (float)fraction * 0x1p-24f;
-    return bits & 0x8000 ? -magnitude : magnitude;
-}
-
-float bfloat16_to_float(uint16_t bits) {
-    return float_from_bits((uint32_t)bits << 16);
-}
-
 static uint16_t narrow(double value, int fraction_bits) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);

@@ -15,12 +15,20 @@ static void clear_results(kernel_setup *setup) {
     setup->detail[0] = '\0';
 }
 
+/* NULL if there is none. */
+static const kernel *const *first_rung(const op_def *def, const kernel_setup *setup, bool on_cpu) {
+    bool takes_last = def->only_last_is_general && setup->call->inputs->dtype != WEIR_FLOAT32;
+    if (on_cpu) return takes_last || setup->wants_reference ? NULL : def->cpu;
+    const kernel *const *rung = def->cuda;
+    while (takes_last && rung && rung[0] && rung[1]) rung++;
+    return rung;
+}
+
 weir_status kernel_choose(kernel_setup *setup, const kernel **out) {
     const op_def *def = op_get(setup->call->op);
     bool on_cpu = task_device(setup->task).kind == WEIR_CPU;
     weir_status refusal = WEIR_OK;
-    const kernel *const *ladder = !on_cpu ? def->cuda : setup->wants_reference ? NULL : def->cpu;
-    for (const kernel *const *rung = ladder; rung && *rung; rung++) {
+    for (const kernel *const *rung = first_rung(def, setup, on_cpu); rung && *rung; rung++) {
         clear_results(setup);
         weir_status status = (*rung)->prepare(setup);
         if (status == WEIR_OK) {

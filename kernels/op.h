@@ -64,6 +64,9 @@ typedef struct op_def {
     /* Ladders, best first, ending in NULL. CUDA's last kernel accepts every valid call. */
     const struct kernel *const *cpu;
     const struct kernel *const *cuda;
+    /* The others know only float32, so any other type goes straight to that kernel, or on the CPU
+     * to the reference. */
+    bool only_last_is_general;
 } op_def;
 
 #if WEIR_WITH_CUDA

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "kernels/element.h"
 #include "kernels/elementwise/elementwise.h"
 
 weir_status check_type(const tensor_desc *desc, unsigned types, const char *role) {
@@ -83,6 +84,7 @@ weir_status check_product_tail(const op_call *call, int bias_axis, const unary_a
                     desc_text(bias).text, bias_axis, desc_text(y).text);
     }
     TRY(check_float_operand(&call->inputs[PRODUCT_RESIDUAL], y, "the residual"));
+    if (activation->kind != UNARY_IDENTITY) TRY(check_type(y, TYPES_FLOAT, "what is activated"));
     return check_kind(activation->kind, UNARY_TANH + 1, "activation");
 }
 
@@ -94,18 +96,21 @@ void describe_product(const op_call *call, const unary_attrs *activation, char *
              activates ? unary_name(activation->kind) : "");
 }
 
-float finish_product(const op_call *call, const void *const *inputs, const int64_t *index,
-                     int bias_axis, const unary_attrs *activation, double sum) {
-    const tensor_desc *bias = &call->inputs[PRODUCT_BIAS];
-    const tensor_desc *residual = &call->inputs[PRODUCT_RESIDUAL];
-    if (desc_present(bias)) {
-        sum += ((const float *)inputs[PRODUCT_BIAS])[index[bias_axis] * bias->strides[0]];
+int64_t product_tail_offset(const op_call *call, int input, const int64_t *index, int bias_axis) {
+    const tensor_desc *desc = &call->inputs[input];
+    return desc_offset(
+        desc, index + (input == PRODUCT_BIAS ? bias_axis : call->outputs->rank - desc->rank));
+}
+
+void finish_product(const op_call *call, const void *const *inputs, void *output,
+                    const int64_t *index, int bias_axis, const unary_attrs *activation,
+                    double sum) {
+    const tensor_desc *y = call->outputs;
+    for (int i = PRODUCT_BIAS; i <= PRODUCT_RESIDUAL; i++) {
+        if (!desc_present(&call->inputs[i])) continue;
+        sum += element_double(y->dtype, inputs[i], product_tail_offset(call, i, index, bias_axis));
     }
-    if (desc_present(residual)) {
-        const int64_t *own_index = index + call->outputs[0].rank - residual->rank;
-        sum += ((const float *)inputs[PRODUCT_RESIDUAL])[desc_offset(residual, own_index)];
-    }
-    return (float)unary_apply(activation, sum);
+    element_set_double(y->dtype, output, desc_offset(y, index), unary_apply(activation, sum));
 }
 
 weir_status check_sizes(const tensor_desc *desc, const int64_t *sizes, int rank, const char *role) {

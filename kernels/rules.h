@@ -38,10 +38,11 @@ weir_status broadcast_dims(dim_context *dims, const tensor_desc *a, const tensor
  * each place along `bias_axis`, the residual and the activation. */
 weir_status check_product_tail(const op_call *call, int bias_axis, const unary_attrs *activation);
 void describe_product(const op_call *call, const unary_attrs *activation, char *text, size_t size);
-/* For their references: adds those to the product `sum`, and activates it. `index` is the output's.
- */
-float finish_product(const op_call *call, const void *const *inputs, const int64_t *index,
-                     int bias_axis, const unary_attrs *activation, double sum);
+/* For their references, at the output's `index`: where the bias or the residual lies. */
+int64_t product_tail_offset(const op_call *call, int input, const int64_t *index, int bias_axis);
+/* Adds those two to a product of floats, activates it, and stores it. */
+void finish_product(const op_call *call, const void *const *inputs, void *output,
+                    const int64_t *index, int bias_axis, const unary_attrs *activation, double sum);
 
 /* That it is absent, or has these sizes for all that is known. */
 weir_status check_sizes(const tensor_desc *desc, const int64_t *sizes, int rank, const char *role);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "graph/formats/lowering.h"
+#include "kernels/element.h"
 
 weir_status lowering_track(lowering *l, graph_value *value) {
     size_t id = (size_t)value->id;
@@ -23,8 +24,13 @@ graph_value *lowering_result(lowering *l, graph_value *value) {
     return l->status == WEIR_OK ? value : &l->placeholder;
 }
 
-static void discard_if_done(const struct value_state *state) {
-    if (state->value && state->readers_left == 0) graph_discard_if_unused(state->value);
+static void discard_if_done(lowering *l, struct value_state *state) {
+    if (!state->value || state->readers_left != 0) return;
+    graph_discard_if_unused(state->value);
+    if (state->wide && state->wide->kind == VALUE_CONSTANT) {
+        if (--l->states[state->wide->id].readers_left == 0) graph_discard_if_unused(state->wide);
+        state->wide = NULL;
+    }
 }
 
 void lowering_discard_spent(lowering *l, int input_count, int first_new) {
@@ -32,10 +38,10 @@ void lowering_discard_spent(lowering *l, int input_count, int first_new) {
         if (!l->inputs[i]) continue;
         struct value_state *state = &l->states[l->inputs[i]->id];
         state->readers_left--;
-        discard_if_done(state);
+        discard_if_done(l, state);
     }
     size_t end = MIN((size_t)l->graph->value_count, l->state_capacity);
-    for (size_t id = (size_t)first_new; id < end; id++) discard_if_done(&l->states[id]);
+    for (size_t id = (size_t)first_new; id < end; id++) discard_if_done(l, &l->states[id]);
 }
 
 int lowering_axis(lowering *l, int64_t axis, const graph_value *x) {
@@ -72,8 +78,12 @@ graph_value *emit_int64(lowering *l, int64_t value) {
     return emit_int64s(l, &value, 1);
 }
 
-graph_value *emit_scalar(lowering *l, float scalar, const graph_value *like) {
-    return emit_cast(l, emit_float(l, scalar), like->desc.dtype);
+graph_value *emit_scalar(lowering *l, double scalar, const graph_value *like) {
+    graph_value *value = &l->placeholder;
+    weir_shape shape = {.dtype = like->desc.dtype};
+    if (l->status == WEIR_OK) l->status = graph_add_constant(l->graph, &shape, NULL, &value);
+    if (l->status == WEIR_OK) element_set_double(shape.dtype, value->contents, 0, scalar);
+    return lowering_result(l, value);
 }
 
 graph_value *emit_cast(lowering *l, graph_value *x, weir_dtype dtype) {
@@ -88,7 +98,7 @@ graph_value *emit_binary(lowering *l, binary_kind kind, graph_value *a, graph_va
     return EMIT(l, OP_BINARY, &(op_attrs){.binary = kind}, a, b);
 }
 
-graph_value *emit_with_scalar(lowering *l, binary_kind kind, graph_value *x, float scalar) {
+graph_value *emit_with_scalar(lowering *l, binary_kind kind, graph_value *x, double scalar) {
     return emit_binary(l, kind, x, emit_scalar(l, scalar, x));
 }
 
@@ -151,7 +161,7 @@ graph_value *emit_slice(lowering *l, graph_value *x, int axis, graph_value *star
     return EMIT(l, OP_SLICE, NULL, x, start, end, axes);
 }
 
-graph_value *emit_filled(lowering *l, float scalar, graph_value *like) {
+graph_value *emit_filled(lowering *l, double scalar, graph_value *like) {
     graph_value *element = emit_scalar(l, scalar, like), *shape = emit_shape(l, like);
     return EMIT(l, OP_EXPAND, NULL, element, shape);
 }

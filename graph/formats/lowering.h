@@ -36,6 +36,10 @@ typedef struct lowering {
     struct value_state {
         graph_value *value;
         int readers_left;
+        /* The float32 form of a 16-bit float, or NULL. A constant one is kept for as long as the
+         * value has readers. */
+        graph_value *wide;
+        const graph_node *wide_scope; /* The first node of the graph or body that computes it. */
     } * states;
     size_t state_capacity;
 } lowering;
@@ -79,13 +83,13 @@ graph_value *emit_int64s(lowering *l, const int64_t *list, int count);
 /* A list of one. */
 graph_value *emit_int64(lowering *l, int64_t value);
 /* A scalar of the type of `like`. */
-graph_value *emit_scalar(lowering *l, float scalar, const graph_value *like);
+graph_value *emit_scalar(lowering *l, double scalar, const graph_value *like);
 
 graph_value *emit_cast(lowering *l, graph_value *x, weir_dtype dtype);
 graph_value *emit_unary(lowering *l, unary_kind kind, graph_value *x);
 graph_value *emit_binary(lowering *l, binary_kind kind, graph_value *a, graph_value *b);
 /* The scalar is the second operand. */
-graph_value *emit_with_scalar(lowering *l, binary_kind kind, graph_value *x, float scalar);
+graph_value *emit_with_scalar(lowering *l, binary_kind kind, graph_value *x, double scalar);
 graph_value *emit_reduce(lowering *l, reduce_attrs attrs, graph_value *x);
 graph_value *emit_shape(lowering *l, graph_value *x);
 /* Exporters often write a scalar as a list of one. */
@@ -107,7 +111,7 @@ graph_value *emit_move_axis(lowering *l, graph_value *x, int from, int to);
 graph_value *emit_slice(lowering *l, graph_value *x, int axis, graph_value *start,
                         graph_value *end);
 /* A tensor with the type and shape of `like`. */
-graph_value *emit_filled(lowering *l, float scalar, graph_value *like);
+graph_value *emit_filled(lowering *l, double scalar, graph_value *like);
 /* x * scale + shift */
 graph_value *emit_scale_and_shift(lowering *l, graph_value *x, graph_value *scale,
                                   graph_value *shift);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "kernels/half.h"
+
 /* Exporters write constants such as the root of 2 to float32's precision, and no closer. */
 #define CONSTANT_TOLERANCE 1e-6
 
@@ -42,6 +44,13 @@ static bool is_about(double actual, double expected) {
     return fabs(actual - expected) <= CONSTANT_TOLERANCE * fabs(expected);
 }
 
+/* Also as a model of 16-bit floats holds it. */
+static bool stands_for(double actual, double expected) {
+    return is_about(actual, expected) ||
+           is_about(actual, float16_to_float(float16_from_double(expected))) ||
+           is_about(actual, bfloat16_to_float(bfloat16_from_double(expected)));
+}
+
 static graph_value *beside_scalar(const graph_node *node, int first_side, float *scalar) {
     for (int side = first_side; node && side < 2; side++) {
         graph_value *other = node->inputs[1 - side];
@@ -60,7 +69,7 @@ graph_value *match_scaled(const graph_value *value, float *factor) {
 graph_value *match_scaled_by(const graph_value *value, double factor) {
     float actual;
     graph_value *x = match_scaled(value, &actual);
-    return x && is_about(actual, factor) ? x : NULL;
+    return x && (stands_for(actual, factor) || stands_for(1.0 / actual, 1 / factor)) ? x : NULL;
 }
 
 graph_value *match_shifted(const graph_value *value, float *shift) {

@@ -12,8 +12,8 @@ static bool splits_evenly(int64_t size, int64_t groups) {
 static weir_status infer(dim_context *dims, op_call *call) {
     const conv_attrs *attrs = &call->attrs->conv;
     const tensor_desc *x = &call->inputs[PRODUCT_INPUT], *w = &call->inputs[PRODUCT_WEIGHT];
-    TRY(check_type(x, TYPES_FLOAT, "the input"));
-    TRY(check_type(w, TYPES_FLOAT, "the filter"));
+    TRY(check_type(x, TYPES_REAL, "the input"));
+    TRY(check_type(w, TYPE_BIT(x->dtype), "the filter"));
     if (w->rank != x->rank) {
         return fail(WEIR_INVALID_ARGUMENT, "the input %s and the filter %s differ in rank",
                     desc_text(x).text, desc_text(w).text);
@@ -62,4 +62,5 @@ const op_def conv_op = {
     .reference = conv_reference,
     .cpu = conv_cpu_kernels,
     .cuda = CUDA_LADDER(conv_cuda_kernels),
+    .only_last_is_general = true,
 };

@@ -1,12 +1,13 @@
 #include "kernels/conv/conv.h"
 
+#include "kernels/element.h"
 #include "kernels/rules.h"
 #include "kernels/window.h"
 
 /* One output's sum of products. `x_at` and `w_at` are the offsets of its first channel. */
 static double correlate(const window_geometry *window, const window_taps *taps,
-                        const tensor_desc *x, const float *x_data, int64_t x_at,
-                        const tensor_desc *w, const float *w_data, int64_t w_at) {
+                        const tensor_desc *x, const void *x_data, int64_t x_at,
+                        const tensor_desc *w, const void *w_data, int64_t w_at) {
     double sum = 0;
     int64_t tap[MAX_SPATIAL_RANK] = {0};
     for (bool more = window_has_taps(taps); more; more = window_next_tap(taps, tap)) {
@@ -15,8 +16,8 @@ static double correlate(const window_geometry *window, const window_taps *taps,
             weight += (taps->first[axis] + tap[axis]) * w->strides[2 + axis];
         }
         for (int64_t channel = 0; channel < w->dims[1]; channel++) {
-            sum += (double)x_data[from + channel * x->strides[1]] *
-                   w_data[weight + channel * w->strides[1]];
+            sum += element_real(x->dtype, x_data, from + channel * x->strides[1]) *
+                   element_real(x->dtype, w_data, weight + channel * w->strides[1]);
         }
     }
     return sum;
@@ -35,8 +36,7 @@ weir_status conv_reference(const op_call *call, const void *const *inputs, void 
         double sum = correlate(&window, &taps, &x, inputs[PRODUCT_INPUT],
                                index[0] * x.strides[0] + first_channel * x.strides[1], &w,
                                inputs[PRODUCT_WEIGHT], index[1] * w.strides[0]);
-        ((float *)outputs[0])[desc_offset(y, index)] =
-            finish_product(call, inputs, index, 1, &attrs->activation, sum);
+        finish_product(call, inputs, outputs[0], index, 1, &attrs->activation, sum);
     } while (desc_next_index(y, index));
     return WEIR_OK;
 }

@@ -45,7 +45,8 @@ cuda_grid cuda_split_rows(const kernel_setup *setup, unsigned axes, cuda_walk *r
     for (int axis = 0; axis < rows->rank; axis++) {
         for (int i = 0; i < CUDA_MAX_OPERANDS; i++) alignments.of[i] |= rows->axes[axis].strides[i];
     }
-    *width = setup->call->inputs->dtype == WEIR_FLOAT32 ? cuda_walk_vectorize(along, alignments) : 1;
+    *width =
+        setup->call->inputs->dtype == WEIR_FLOAT32 ? cuda_walk_vectorize(along, alignments) : 1;
     return cuda_grid_of_rows(rows->count, interleaved ? 1 : cuda_row_group(along->count));
 }
 

@@ -28,7 +28,8 @@ unsigned cuda_row_group(int64_t length);
 cuda_grid cuda_grid_of_strided_rows(const cuda_walk *rows, int64_t length, int64_t step);
 
 /* Splits a call whose output and input 0 are row-major into the rows that run along
- * `axes`, and returns their grid. `*width` is what cuda_walk_vectorize made of `along`, for float32. */
+ * `axes`, and returns their grid. `*width` is what cuda_walk_vectorize made of `along`, for
+ * float32. */
 cuda_grid cuda_split_rows(const kernel_setup *setup, unsigned axes, cuda_walk *rows,
                           cuda_walk *along, int *width);
 

@@ -65,8 +65,7 @@ template <class T, int WIDTH, class Load> struct cached_row {
     }
 
     /* Combines term(x) over the whole row. */
-    template <class Term, class Combine>
-    T reduce(T total, Term term, Combine combine) const {
+    template <class Term, class Combine> T reduce(T total, Term term, Combine combine) const {
         for_each([&](pack<T, WIDTH> values, int64_t) {
             for (int i = 0; i < WIDTH; i++) total = combine(total, term(values.lane[i]));
         });

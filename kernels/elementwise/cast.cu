@@ -87,7 +87,8 @@ KERNEL weir_cast(const elementwise_args args) {
         case WEIR_FLOAT32: return convert(at, read_narrow_real(at));
         case WEIR_FLOAT64: return convert(at, read<double>(at));
         case WEIR_UINT64: return convert(at, read<uint64_t>(at));
-        default: return convert(at, read_integer(args.types[1], args.tensors.inputs[0], at.at.of[1]));
+        default:
+            return convert(at, read_integer(args.types[1], args.tensors.inputs[0], at.at.of[1]));
         }
     });
 }

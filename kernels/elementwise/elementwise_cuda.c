@@ -25,9 +25,10 @@ static weir_status prepare_entry(kernel_setup *setup, cuda_entry entry,
                                sizeof *args);
 }
 
-/* For kernels named weir_FAMILY_TYPE_xWIDTH. Only float32 ever has a vector form, or is in `path`. */
+/* For kernels named weir_FAMILY_TYPE_xWIDTH. Only float32 ever has a vector form, or is in `path`.
+ */
 static weir_status prepare_real(kernel_setup *setup, const char *path, const char *family,
-                                 bool has_vector_form, elementwise_args *args) {
+                                bool has_vector_form, elementwise_args *args) {
     int width = has_vector_form && args->types[1] == WEIR_FLOAT32
                     ? cuda_walk_vectorize(&args->walk, cuda_alignments_of(setup))
                     : 1;
@@ -47,7 +48,8 @@ static weir_status prepare_unary(kernel_setup *setup) {
     args.unary = setup->call->attrs->unary;
     if (args.unary.kind == UNARY_IDENTITY) return prepare_copy(setup);
     if (!dtype_is_float(args.types[1])) {
-        return prepare_entry(setup, cuda_entry_in(FOLDER "integer.cu", "weir_unary_integer"), &args);
+        return prepare_entry(setup, cuda_entry_in(FOLDER "integer.cu", "weir_unary_integer"),
+                             &args);
     }
     if (args.unary.kind >= UNARY_SIN && args.unary.kind <= UNARY_EXPM1) {
         return prepare_real(setup, FOLDER "rare.cu", "rare", false, &args);
@@ -59,7 +61,8 @@ static weir_status prepare_binary(kernel_setup *setup) {
     elementwise_args args = args_of(setup->call);
     args.binary = setup->call->attrs->binary;
     if (!dtype_is_float(args.types[1]) && !dtype_is_float(args.types[2])) {
-        return prepare_entry(setup, cuda_entry_in(FOLDER "integer.cu", "weir_binary_integer"), &args);
+        return prepare_entry(setup, cuda_entry_in(FOLDER "integer.cu", "weir_binary_integer"),
+                             &args);
     }
     if (args.binary != BINARY_POW) {
         const char *family = args.types[0] == WEIR_BOOL ? "compare" : "arithmetic";

@@ -21,7 +21,8 @@ inline int64_t remainder_of(binary_kind kind, weir_dtype dtype, int64_t a, int64
 }
 
 inline int64_t power(const weir_dtype *types, int64_t base, int64_t exponent) {
-    uint64_t square = is_less(types[2], exponent, 0) ? quotient(types[1], 1, base) : base, result = 1;
+    uint64_t square = is_less(types[2], exponent, 0) ? quotient(types[1], 1, base) : base,
+             result = 1;
 #pragma unroll 1
     for (uint64_t left = exponent; left; left >>= 1, square *= square) {
         if (left & 1) result *= square;

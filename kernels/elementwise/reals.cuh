@@ -48,7 +48,8 @@ template <class T> T apply_rare(T x, unary_kind kind) {
 /* These stand apart also because reducing a huge angle needs local memory. */
 template <class T> void rare(const elementwise_args &args) {
     for_each_element<1, 1>(args, [&](auto at) {
-        at.output(map(at.template input<T>(0), [&](T x) { return apply_rare(x, args.unary.kind); }));
+        at.output(
+            map(at.template input<T>(0), [&](T x) { return apply_rare(x, args.unary.kind); }));
     });
 }
 
@@ -79,7 +80,9 @@ template <class T, int WIDTH> void arithmetic(const elementwise_args &args) {
 template <class T, int WIDTH> void compare(const elementwise_args &args) {
     for_each_element<2, WIDTH>(args, [&](auto at) {
         at.output(map(at.template input<T>(0), at.template input<T>(1), [&](T a, T b) {
-            return uint8_t(args.binary == BINARY_EQUAL ? a == b : args.binary == BINARY_LESS ? a < b : a <= b);
+            return uint8_t(args.binary == BINARY_EQUAL  ? a == b
+                           : args.binary == BINARY_LESS ? a < b
+                                                        : a <= b);
         }));
     });
 }

@@ -14,8 +14,8 @@ template <class T, int WIDTH> void layer_norm(const layer_norm_args &args) {
         /* The second pass sums differences from a rough mean, so a large offset costs neither the
          * mean nor the variance any precision. */
         T rough = row.reduce(
-                          T(0), [](T x) { return x; }, plus()) /
-                      length;
+                      T(0), [](T x) { return x; }, plus()) /
+                  length;
         T sum = T(0), squares = T(0);
         row.for_each([&](pack<T, WIDTH> values, int64_t) {
             for (T x : values.lane) {
@@ -31,7 +31,7 @@ template <class T, int WIDTH> void layer_norm(const layer_norm_args &args) {
             offsets<4> at = locate<4>(args.along, i);
             auto load_operand = [&](int operand) {
                 return load<T, WIDTH>(inputs[operand - 1], row_at.of[operand] + at.of[operand],
-                                          args.along.axes[0].strides[operand]);
+                                      args.along.axes[0].strides[operand]);
             };
             values = map(values, [&](T x) { return (x - rough - rest) * inverse_deviation; });
             if (inputs[1]) values = map(values, load_operand(2), times());

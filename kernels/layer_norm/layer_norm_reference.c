@@ -23,7 +23,10 @@ weir_status layer_norm_reference(const op_call *call, const void *const *inputs,
     LOOP_FOR_EACH (row, &rows) {
         double sum = 0, squares = 0;
         LOOP_FOR_EACH (at, &along) sum += operand_at(call, inputs, X, &row, &at);
-        double mean = sum / count;
+        double mean = sum / count, rest = 0;
+        /* For float64, whose sum has no digits to spare. */
+        LOOP_FOR_EACH (at, &along) rest += operand_at(call, inputs, X, &row, &at) - mean;
+        mean += rest / count;
         LOOP_FOR_EACH (at, &along) {
             double centred = operand_at(call, inputs, X, &row, &at) - mean;
             squares += centred * centred;

@@ -1,5 +1,8 @@
 #include "kernels/matmul/matmul.h"
 
+#include <math.h>
+
+#include "kernels/element.h"
 #include "kernels/rules.h"
 
 static weir_status refuse(const tensor_desc *a, const tensor_desc *b, const char *why) {
@@ -9,8 +12,13 @@ static weir_status refuse(const tensor_desc *a, const tensor_desc *b, const char
 
 static weir_status infer(dim_context *dims, op_call *call) {
     const tensor_desc *a = &call->inputs[PRODUCT_INPUT], *b = &call->inputs[PRODUCT_WEIGHT];
-    TRY(check_type(a, TYPES_FLOAT, "the first input"));
-    TRY(check_type(b, TYPES_FLOAT, "the second input"));
+    TRY(check_type(a, TYPES_ANY_NUMBER, "the first input"));
+    TRY(check_type(b, TYPE_BIT(a->dtype), "the second input"));
+    float alpha = call->attrs->matmul.alpha;
+    if (!dtype_is_float(a->dtype) && !(alpha == floorf(alpha) && fabsf(alpha) < 0x1p63F)) {
+        return fail(WEIR_UNSUPPORTED, "scaling a product of %s by %g is not supported",
+                    weir_dtype_name(a->dtype), alpha);
+    }
     if (a->rank < 2 || b->rank < 2) return refuse(a, b, "each needs at least two axes");
     if (dims_differ(a->dims[a->rank - 1], b->dims[b->rank - 2])) {
         return refuse(a, b, "the inner sizes differ");
@@ -55,4 +63,5 @@ const op_def matmul_op = {
     .reference = matmul_reference,
     .cpu = matmul_cpu_kernels,
     .cuda = CUDA_LADDER(matmul_cuda_kernels),
+    .only_last_is_general = true,
 };

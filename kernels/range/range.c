@@ -12,7 +12,8 @@ static weir_status too_long(void) {
 }
 
 static weir_status count_floats(weir_dtype dtype, const void *const *contents, int64_t *out) {
-    double span = element_double(dtype, contents[LIMIT], 0) - element_double(dtype, contents[START], 0);
+    double span =
+        element_double(dtype, contents[LIMIT], 0) - element_double(dtype, contents[START], 0);
     if (dtype == WEIR_FLOAT32) span = (float)span;
     double count = ceil(span / element_double(dtype, contents[DELTA], 0));
     if (isnan(count)) return fail(WEIR_INVALID_ARGUMENT, "the range's length is not a number");

@@ -24,7 +24,9 @@ Total reduce_part(const reduce_args &args, Read read, bool exists, Total total, 
 
 /* Sums are doubles, since a thread may add up a long row alone. */
 template <class T> T reduce_reals(const reduce_args &args, int64_t row, bool exists) {
-    auto read = [&](int64_t at) { return static_cast<const T *>(args.tensors.inputs[0])[row + at]; };
+    auto read = [&](int64_t at) {
+        return static_cast<const T *>(args.tensors.inputs[0])[row + at];
+    };
     switch (args.kind) {
     case REDUCE_MAX: return reduce_part(args, read, exists, lowest<T>(), greater());
     case REDUCE_MIN: return reduce_part(args, read, exists, highest<T>(), lesser());
@@ -39,7 +41,9 @@ inline int64_t reduce_integers(const reduce_args &args, int64_t row, bool exists
     const weir_dtype dtype = args.dtype;
     const reduce_kind kind = args.kind;
     auto read = [&](int64_t at) { return read_integer(dtype, args.tensors.inputs[0], row + at); };
-    int64_t start = kind == REDUCE_MAX ? lowest_integer(dtype) : kind == REDUCE_MIN ? highest_integer(dtype) : kind == REDUCE_PRODUCT;
+    int64_t start = kind == REDUCE_MAX   ? lowest_integer(dtype)
+                    : kind == REDUCE_MIN ? highest_integer(dtype)
+                                         : kind == REDUCE_PRODUCT;
     int64_t total = reduce_part(args, read, exists, start, [=](int64_t a, int64_t b) {
         switch (kind) {
         case REDUCE_MAX: return is_less(dtype, a, b) ? b : a;

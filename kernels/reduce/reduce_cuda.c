@@ -23,7 +23,8 @@ static reduce_args args_of(const op_call *call) {
     reduce_args args = {.rows =
                             cuda_walk_of(loop_nest_over(LOOP_OPERANDS(x, &y), ~reduce_axes(call))),
                         .along = cuda_walk_of(loop_nest_over(&x, 1, reduce_axes(call))),
-                        .kind = attrs->kind, .dtype = x->dtype};
+                        .kind = attrs->kind,
+                        .dtype = x->dtype};
     args.part_length = args.mean_count = args.along.count;
     return args;
 }
@@ -38,8 +39,8 @@ static void number_rows(cuda_walk *rows, int operand) {
 
 static weir_status plan(kernel_setup *setup, reduction *state) {
     weir_dtype dtype = setup->call->outputs->dtype;
-    cuda_entry entry =
-        cuda_entry_in("kernels/reduce/reduce.cu", "weir_reduce_%s", dtype_is_float(dtype) ? weir_dtype_name(dtype) : "integer");
+    cuda_entry entry = cuda_entry_in("kernels/reduce/reduce.cu", "weir_reduce_%s",
+                                     dtype_is_float(dtype) ? weir_dtype_name(dtype) : "integer");
     reduce_args args = args_of(setup->call);
     cuda_grid grid = cuda_grid_of_strided_rows(&args.rows, args.along.count,
                                                args.along.axes[0].strides[REDUCE_INPUT]);

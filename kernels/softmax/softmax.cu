@@ -19,9 +19,7 @@ template <class T, int WIDTH> void softmax(const softmax_args &args) {
             pack<T, WIDTH> values = load<T, WIDTH>(x, row_at.of[1] + i * strides[1]);
             pack<T, WIDTH> terms = splat<T, WIDTH>(T(0));
             if (bias) terms = load<T, WIDTH>(bias, row_at.of[2] + i * strides[2], strides[2]);
-            return map(values, terms, [&](T a, T b) {
-                return unfused(a, T(args.attrs.scale), b);
-            });
+            return map(values, terms, [&](T a, T b) { return unfused(a, T(args.attrs.scale), b); });
         };
         cached_row<T, WIDTH, decltype(load_logits)> row(exists ? args.along.count : 0, load_logits);
 

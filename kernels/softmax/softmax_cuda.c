@@ -7,7 +7,8 @@ static weir_status prepare(kernel_setup *setup) {
     unsigned axes = 1u << desc_axis(setup->call->inputs, args.attrs.axis);
     int width = 1;
     cuda_grid grid = cuda_split_rows(setup, axes, &args.rows, &args.along, &width);
-    cuda_entry entry = cuda_entry_in("kernels/softmax/softmax.cu", "weir_softmax_%s_x%d", weir_dtype_name(setup->call->inputs->dtype), width);
+    cuda_entry entry = cuda_entry_in("kernels/softmax/softmax.cu", "weir_softmax_%s_x%d",
+                                     weir_dtype_name(setup->call->inputs->dtype), width);
     return cuda_prepare_launch(setup, entry, grid, &args, sizeof args);
 }
 

@@ -31,7 +31,7 @@ sort_layout sort_layout_of(const op_call *call) {
                           .kept = call->outputs[0].dims[axis],
                           .inner = 1,
                           .dtype = x->dtype,
-.element_size = (int)weir_dtype_size(x->dtype),
+                          .element_size = (int)weir_dtype_size(x->dtype),
                           .descending = attrs->descending,
                           .positions = attrs->positions};
     for (int i = axis + 1; i < x->rank; i++) layout.inner *= x->dims[i];

@@ -22,7 +22,8 @@ static weir_status prepare(kernel_setup *setup) {
     double cycles = CYCLES_PER_ELEMENT * (double)desc_count(setup->call->inputs) +
                     CYCLES_PER_RESULT * (double)desc_count(setup->call->outputs);
     state.team = (int)MIN(team_size(setup, cycles), layout->rows);
-    state.entries = member_space_add(setup, state.team, (keeps_most ? 2 : 4) * state.batch, sizeof(sort_entry));
+    state.entries =
+        member_space_add(setup, state.team, (keeps_most ? 2 : 4) * state.batch, sizeof(sort_entry));
     return state_keep(setup, &state, sizeof state);
 }
 
@@ -64,7 +65,8 @@ static entries sort_entries(entries pair, int64_t count) {
     return pair;
 }
 
-/* Whether none of a block of floats can go before `worst`. It has no branch, so it is vectorised. */
+/* Whether none of a block of floats can go before `worst`. It has no branch, so it is vectorised.
+ */
 static bool block_loses(const float *x, float worst, bool descending) {
     float sign = descending ? 1 : -1;
     int loses = -1;
@@ -103,7 +105,8 @@ static const sort_entry *best_of_row(const sort_state *state, const void *x, sor
     entries best = sort_entries((entries){space, space + batch}, position);
     while (position < layout.length) {
         entries fresh = {space + 2 * batch, space + 3 * batch};
-        int64_t count = collect(&layout, x, row, best.held[layout.kept - 1], &position, fresh.held, batch);
+        int64_t count =
+            collect(&layout, x, row, best.held[layout.kept - 1], &position, fresh.held, batch);
         fresh = sort_entries(fresh, count);
         merge((run_of_entries){best.held, best.held + layout.kept},
               (run_of_entries){fresh.held, fresh.held + count}, best.spare, layout.kept);

@@ -70,7 +70,7 @@ static int list_stacks(const cuda_image *image, kernel_stack *stacks, int capaci
 }
 
 static void check_kernels(const cuda_image *image, int architecture) {
-    enum { MOST = 32, ANGLE_REDUCTION_BYTES = 32 };
+    enum { MOST = 32, ANGLE_REDUCTION_BYTES = 40 };
     kernel_stack stacks[MOST];
     int count = list_stacks(image, stacks, MOST);
     CHECK(count > 0);
@@ -78,8 +78,8 @@ static void check_kernels(const cuda_image *image, int architecture) {
         test_note("%s for sm_%d", stacks[i].name, architecture);
         CHECK(strncmp(stacks[i].name, "weir_", 5) == 0);
         if (architecture != HOPPER) continue;
-        /* sinf and cosf keep an array there, for huge angles. */
-        if (strstr(stacks[i].name, "circular")) {
+        /* sin, cos and tan keep an array there, for huge angles: 32 bytes, or 40 for a double. */
+        if (strstr(stacks[i].name, "rare")) {
             CHECK(stacks[i].bytes <= ANGLE_REDUCTION_BYTES);
         } else {
             CHECK_EQ(stacks[i].bytes, 0);

@@ -3,6 +3,7 @@
 #define WEIR_KERNELS_CPU_SIMD_MAP_H
 
 #include "kernels/cpu/simd/functions.h"
+#include "kernels/half.h"
 
 #define EACH_VECTOR(result)                                                                        \
     for (int64_t i = 0; i < count; i += LANES) {                                                   \
@@ -15,6 +16,38 @@
 INLINE vec nearest_whole(vec x) {
     vec size = magnitude(x);
     return blend(size < 0x1p23F, with_sign_of(size + 0x1p23F - 0x1p23F, x), x);
+}
+
+INLINE vec whole_below(vec x) {
+    vec nearest = nearest_whole(x);
+    return blend(nearest > x, nearest - 1, nearest);
+}
+
+INLINE vec exponential_less_one(vec x) {
+    static const float series[] = {1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24,
+                                   1.0F / 6,    0.5F,       1};
+    return blend(magnitude(x) < 0.35F, x * polynomial(x, series, COUNT_OF(series)),
+                 exponential(x) - 1);
+}
+
+/* With x = m 2^n and m near 1, it is n log 2 + 2 atanh((m - 1) / (m + 1)). */
+INLINE vec logarithm(vec x) {
+    static const float series[] = {2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2};
+    vec_mask subnormal = x < 0x1p-126F;
+    vec_bits bits = (vec_bits)blend(subnormal, x * 0x1p23F, x);
+    vec_mask shift = (vec_mask)(bits - (vec_bits)splat((float)M_SQRT1_2)) >> 23;
+    vec m = (vec)(bits - ((vec_bits)shift << 23));
+    vec n = __builtin_convertvector(shift - (subnormal & 23), vec), ratio = (m - 1) / (m + 1);
+    vec result = mul_add(n, splat((float)M_LN2),
+                         ratio * polynomial(ratio * ratio, series, COUNT_OF(series)));
+    vec at_the_ends = blend(x == 0, splat(-INFINITY), blend(x < 0, splat(NAN), x));
+    return blend((x > 0) & (x < INFINITY), result, at_the_ends);
+}
+
+/* What the sum rounds away is put back, so that a small x keeps its digits. */
+INLINE vec logarithm_of_one_plus(vec x) {
+    vec sum = x + 1, correction = (x - (sum - 1)) / sum;
+    return logarithm(sum) + blend(is_nan(correction), splat(0), correction);
 }
 
 #define EACH_FLOAT(function)                                                                       \
@@ -40,7 +73,7 @@ ROUTINE void apply_unary(const unary_attrs *attrs, const float *in, float *out, 
     case UNARY_RECIPROCAL: EACH_VECTOR(1 / x);
     case UNARY_NEG: EACH_VECTOR(-x);
     case UNARY_ABS: EACH_VECTOR(magnitude(x));
-    case UNARY_LOG: EACH_FLOAT(logf);
+    case UNARY_LOG: EACH_VECTOR(logarithm(x));
     case UNARY_SIN: EACH_FLOAT(sinf);
     case UNARY_COS: EACH_FLOAT(cosf);
     case UNARY_TAN: EACH_FLOAT(tanf);
@@ -52,10 +85,10 @@ ROUTINE void apply_unary(const unary_attrs *attrs, const float *in, float *out, 
     case UNARY_ASINH: EACH_FLOAT(asinhf);
     case UNARY_ACOSH: EACH_FLOAT(acoshf);
     case UNARY_ATANH: EACH_FLOAT(atanhf);
-    case UNARY_LOG1P: EACH_FLOAT(log1pf);
-    case UNARY_EXPM1: EACH_FLOAT(expm1f);
-    case UNARY_FLOOR: EACH_FLOAT(floorf);
-    case UNARY_CEIL: EACH_FLOAT(ceilf);
+    case UNARY_LOG1P: EACH_VECTOR(logarithm_of_one_plus(x));
+    case UNARY_EXPM1: EACH_VECTOR(exponential_less_one(x));
+    case UNARY_FLOOR: EACH_VECTOR(whole_below(x));
+    case UNARY_CEIL: EACH_VECTOR(-whole_below(-x));
     case UNARY_ROUND: EACH_VECTOR(nearest_whole(x));
     case UNARY_SIGN: EACH_VECTOR(blend(magnitude(x) > 0, with_sign_of(splat(1), x), x));
     default: EACH_VECTOR(x);
@@ -126,6 +159,7 @@ SCALAR_MAP(not_bools, 1, uint8_t, IN(uint8_t, 0) == 0)
 
 /* A mask of all ones or none, so that both sides are read and there is no branch. */
 #define CHOSEN(type) (IN(type, 2) ^ ((IN(type, 1) ^ IN(type, 2)) & -(type)(IN(uint8_t, 0) != 0)))
+SCALAR_MAP(choose_short_words, 3, uint16_t, CHOSEN(uint16_t))
 SCALAR_MAP(choose_words, 3, uint32_t, CHOSEN(uint32_t))
 SCALAR_MAP(choose_long_words, 3, uint64_t, CHOSEN(uint64_t))
 
@@ -134,6 +168,10 @@ SCALAR_MAP(int32_to_float, 1, float, IN(int32_t, 0))
 SCALAR_MAP(int64_to_float, 1, float, IN(int64_t, 0))
 SCALAR_MAP(double_to_float, 1, float, IN(double, 0))
 SCALAR_MAP(bool_to_float, 1, float, IN(uint8_t, 0) != 0)
+SCALAR_MAP(widen_float16, 1, float, float16_to_float(IN(uint16_t, 0)))
+SCALAR_MAP(widen_bfloat16, 1, float, bfloat16_to_float(IN(uint16_t, 0)))
+SCALAR_MAP(narrow_to_float16, 1, uint16_t, float16_from_float(IN(float, 0)))
+SCALAR_MAP(narrow_to_bfloat16, 1, uint16_t, bfloat16_from_float(IN(float, 0)))
 SCALAR_MAP(int32_to_int64, 1, int64_t, IN(int32_t, 0))
 SCALAR_MAP(int64_to_int32, 1, uint32_t, IN(uint64_t, 0))
 SCALAR_MAP(int64_to_bool, 1, uint8_t, IN(int64_t, 0) != 0)
@@ -144,11 +182,19 @@ static map_routine *find_cast(weir_dtype from, weir_dtype to) {
         weir_dtype from, to;
         map_routine *routine;
     } casts[] = {
-        {WEIR_UINT8, WEIR_FLOAT32, uint8_to_float}, {WEIR_INT32, WEIR_FLOAT32, int32_to_float},
-        {WEIR_INT64, WEIR_FLOAT32, int64_to_float}, {WEIR_FLOAT64, WEIR_FLOAT32, double_to_float},
-        {WEIR_BOOL, WEIR_FLOAT32, bool_to_float},   {WEIR_INT32, WEIR_INT64, int32_to_int64},
-        {WEIR_INT64, WEIR_INT32, int64_to_int32},   {WEIR_INT64, WEIR_BOOL, int64_to_bool},
+        {WEIR_UINT8, WEIR_FLOAT32, uint8_to_float},
+        {WEIR_INT32, WEIR_FLOAT32, int32_to_float},
+        {WEIR_INT64, WEIR_FLOAT32, int64_to_float},
+        {WEIR_FLOAT64, WEIR_FLOAT32, double_to_float},
+        {WEIR_BOOL, WEIR_FLOAT32, bool_to_float},
+        {WEIR_INT32, WEIR_INT64, int32_to_int64},
+        {WEIR_INT64, WEIR_INT32, int64_to_int32},
+        {WEIR_INT64, WEIR_BOOL, int64_to_bool},
         {WEIR_FLOAT32, WEIR_BOOL, float_to_bool},
+        {WEIR_FLOAT16, WEIR_FLOAT32, widen_float16},
+        {WEIR_BFLOAT16, WEIR_FLOAT32, widen_bfloat16},
+        {WEIR_FLOAT32, WEIR_FLOAT16, narrow_to_float16},
+        {WEIR_FLOAT32, WEIR_BFLOAT16, narrow_to_bfloat16},
     };
     for (size_t i = 0; i < COUNT_OF(casts); i++) {
         if (casts[i].from == from && casts[i].to == to) return casts[i].routine;
@@ -186,6 +232,7 @@ static map_routine *find_map(op_id op, const op_attrs *attrs, weir_dtype dtype) 
         if (attrs->unary.kind == UNARY_NOT) return not_bools;
         return dtype == WEIR_FLOAT32 ? map_unary : NULL;
     default:
+        if (weir_dtype_size(dtype) == sizeof(uint16_t)) return choose_short_words;
         if (weir_dtype_size(dtype) == sizeof(uint32_t)) return choose_words;
         return weir_dtype_size(dtype) == sizeof(uint64_t) ? choose_long_words : NULL;
     }

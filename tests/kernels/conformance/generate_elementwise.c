@@ -50,7 +50,8 @@ void generate_unary(trial *trial) {
     /* These multiply x by something that is 0 at -infinity. */
     bool gated = kind >= UNARY_HARD_SWISH && kind <= UNARY_GELU_TANH;
     sprinkle(trial, 0, specials, gated ? 2 : COUNT_OF(specials), 8);
-    sprinkle(trial, 0, (const double[]){1e-3, -1e-5, 1e-20, 200, -200, 1e4, 0.5, -2.5}, 8, 6);
+    sprinkle(trial, 0, (const double[]){1e-3, -1e-5, 1e-20, 1e-40, 0.34, 200, -200, 1e4, 0.5, -2.5},
+             10, 6);
 
     bool exact = kind <= UNARY_CLIP || kind >= UNARY_FLOOR;
     bool cancels = gated || kind == UNARY_HARD_SIGMOID || kind == UNARY_SIN || kind == UNARY_COS;
@@ -59,7 +60,8 @@ void generate_unary(trial *trial) {
 }
 
 static void set_power_inputs(trial *trial, tensor_desc *a, tensor_desc *b) {
-    if (one_in(trial, 2)) b->dtype = nth_dtype_of(TYPES_ANY_NUMBER, (int)pick(trial, 0, DTYPE_COUNT));
+    if (one_in(trial, 2))
+        b->dtype = nth_dtype_of(TYPES_ANY_NUMBER, (int)pick(trial, 0, DTYPE_COUNT));
     set_input(trial, 0, a, -6, 6);
     set_input(trial, 1, b, -3, 5);
     if (dtype_is_float(a->dtype)) {
@@ -131,7 +133,8 @@ void generate_concat(trial *trial) {
 }
 
 void generate_range(trial *trial) {
-    tensor_desc scalar = {.dtype = nth_dtype_of(TYPES_REAL | TYPES_INDEX | TYPE_BIT(WEIR_INT16), trial->number)};
+    tensor_desc scalar = {
+        .dtype = nth_dtype_of(TYPES_REAL | TYPES_INDEX | TYPE_BIT(WEIR_INT16), trial->number)};
     double reach = scalar.dtype == WEIR_INT64 ? 0x1p50 : 100;
     double start = element_double(scalar.dtype, set_input(trial, 0, &scalar, -reach, reach), 0);
     double low = one_in(trial, 2) ? 1 : -4;

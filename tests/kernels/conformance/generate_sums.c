@@ -11,7 +11,8 @@ static const double non_finite[] = {NAN, INFINITY, -INFINITY};
 
 /* Moves the axes from the attributes to a host input. */
 static void list_axes(trial *trial, reduce_attrs *attrs, int rank) {
-    int64_t *list = set_input_bits(trial, 1, &(tensor_desc){.dtype = WEIR_INT64, 1, {__builtin_popcount(attrs->axes)}});
+    int64_t *list = set_input_bits(
+        trial, 1, &(tensor_desc){.dtype = WEIR_INT64, 1, {__builtin_popcount(attrs->axes)}});
     for (; attrs->axes; attrs->axes &= attrs->axes - 1) {
         *list++ = __builtin_ctz(attrs->axes) - (one_in(trial, 2) ? rank : 0);
     }
@@ -75,7 +76,8 @@ void generate_softmax(trial *trial) {
 }
 
 void generate_layer_norm(trial *trial) {
-    tensor_desc x = pick_shape(trial, trial->number % 7 == 6 ? WEIR_FLOAT64 : WEIR_FLOAT32, 1), row = {.dtype = x.dtype};
+    tensor_desc x = pick_shape(trial, trial->number % 7 == 6 ? WEIR_FLOAT64 : WEIR_FLOAT32, 1),
+                row = {.dtype = x.dtype};
     layer_norm_attrs *attrs = &trial->attrs.layer_norm;
     attrs->axis = one_in(trial, 2) ? -1 : (int)pick(trial, -x.rank, x.rank - 1);
     for (int axis = desc_axis(&x, attrs->axis); axis < x.rank; axis++)

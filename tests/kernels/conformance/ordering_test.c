@@ -23,7 +23,8 @@ static void set_ranked_input(trial *trial, const tensor_desc *x, int64_t length)
 static void generate_locate(trial *trial) {
     tensor_desc x = pick_shape(trial, pick_number(trial), 1);
     int axis = (int)pick(trial, -x.rank, x.rank - 1);
-    trial->attrs.locate = (locate_attrs){axis, one_in(trial, 2), one_in(trial, 2), one_in(trial, 2)};
+    trial->attrs.locate =
+        (locate_attrs){axis, one_in(trial, 2), one_in(trial, 2), one_in(trial, 2)};
     set_ranked_input(trial, &x, x.dims[desc_axis(&x, axis)]);
 }
 

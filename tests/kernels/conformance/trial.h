@@ -29,8 +29,8 @@ typedef struct trial {
     tensor_desc inputs[TRIAL_MAX_INPUTS], output;
     const void *contents[TRIAL_MAX_INPUTS];
     operand operands[TRIAL_MAX_INPUTS];
-    /* A float32 result may be off by relative * |expected| + absolute, and a float64 one by as many of
-     * its own roundings. Integers are exact. */
+    /* A float32 result may be off by relative * |expected| + absolute, and a float64 one by as many
+     * of its own roundings. Integers are exact. */
     double relative, absolute;
 
     void *expected;
