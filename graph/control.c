@@ -66,11 +66,15 @@ static weir_status capture_all(graph *graph, graph_body *body) {
     return WEIR_OK;
 }
 
+void graph_abandon_body(graph *graph, graph_body *body) {
+    graph_swap_body(graph, body);
+    graph->dims.open_bodies--;
+}
+
 weir_status graph_end_body(graph *graph, graph_body *body) {
     weir_status status = capture_all(graph, body);
     for (int i = 0; i < body->captured_count; i++) body->captured[i]->stand_in = NULL;
-    graph_swap_body(graph, body);
-    graph->dims.open_bodies--;
+    graph_abandon_body(graph, body);
     return status;
 }
 
@@ -166,7 +170,7 @@ static weir_status describe_collected(dim_context *dims, const tensor_desc *each
         /* After no trips, a size that varies is 0, whatever its symbol stood for. */
         out->dims[axis + 1] = dim_is_known(each->dims[axis]) ? each->dims[axis] : dim_fresh(dims);
     }
-    return WEIR_OK;
+    return desc_check_size(dims, out);
 }
 
 static int64_t count_trips(dim_context *dims, const control *loop, const graph_value *trips) {

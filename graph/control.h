@@ -38,10 +38,11 @@ static inline int node_body_count(const graph_node *node) {
     return node->op == OP_IF ? 2 : node->op == OP_LOOP;
 }
 
-/* Until graph_end_body, which is due even after a failure, nodes, inputs and outputs are added to a
- * new body. One that no node takes is simply forgotten. */
+/* Until it is ended or abandoned, nodes, inputs and outputs are added to a new body.
+ * One that no node takes is simply forgotten. */
 weir_status graph_begin_body(graph *graph, graph_body **out);
 weir_status graph_end_body(graph *graph, graph_body *body);
+void graph_abandon_body(graph *graph, graph_body *body);
 
 /* Exchanges the graph's nodes and ports for the body's; a second call undoes the first. */
 void graph_swap_body(graph *graph, graph_body *body);

@@ -116,14 +116,18 @@ static weir_status add_port(graph *graph, graph_port **ports, int *count, const 
     return WEIR_OK;
 }
 
-weir_status graph_add_input(graph *graph, const char *name, const tensor_desc *desc,
-                            const char *const *dim_names, graph_value **out) {
+weir_status desc_check_size(const dim_context *dims, const tensor_desc *desc) {
     weir_shape least = desc_to_shape(desc);
     for (int axis = 0; axis < desc->rank; axis++) {
-        if (dim_is_symbol(&graph->dims, least.dims[axis])) least.dims[axis] = 1;
+        if (dim_is_symbol(dims, least.dims[axis])) least.dims[axis] = 1;
     }
     size_t bytes;
-    TRY(weir_shape_bytes(&least, &bytes));
+    return weir_shape_bytes(&least, &bytes);
+}
+
+weir_status graph_add_input(graph *graph, const char *name, const tensor_desc *desc,
+                            const char *const *dim_names, graph_value **out) {
+    TRY(desc_check_size(&graph->dims, desc));
     TRY(value_create(graph, VALUE_INPUT, desc, out));
     TRY(add_port(graph, &graph->inputs, &graph->input_count, name, *out, dim_names));
     (*out)->name = graph->inputs[graph->input_count - 1].name;

@@ -16,6 +16,9 @@ weir_status graph_link_node(graph *graph, const char *name, const op_call *call,
 /* Takes `cost` from the graph's budget for folding, unless less than that is left. */
 bool graph_spend_on_folding(graph *graph, size_t cost);
 
+/* weir_shape_bytes, with 1 for each symbol. */
+weir_status desc_check_size(const dim_context *dims, const tensor_desc *desc);
+
 /* With no strides. */
 static inline tensor_desc desc_from_shape(const weir_shape *shape) {
     tensor_desc desc = {.dtype = shape->dtype, .rank = shape->rank};

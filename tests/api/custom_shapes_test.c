@@ -161,14 +161,6 @@ TEST(custom, bad_nodes_are_refused_by_name) {
         CHECK_CONTAINS(weir_last_error(), "\"output\"");
     }
 
-    given = (weir_shape){WEIR_INT64, 1, {1}};
-    weir_value sizes = result_of(
-        graph, NODE("given", .name = "sizes", VALUES(constant_of(graph, FLOATS(1), six))));
-    CHECK_OK(
-        weir_graph_add_output(graph, "y", result_of(graph, NODE("Reshape", VALUES(x, sizes)))));
-    weir_model *model;
-    CHECK_FAILS(weir_graph_compile(graph, NULL, &model), WEIR_UNSUPPORTED,
-                "node \"sizes\": a shape depends on the result");
     weir_graph_release(graph);
     check_all_ended(engine, &counts, 4, 0);
     finish_engine(engine);

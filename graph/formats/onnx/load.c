@@ -40,25 +40,41 @@ static weir_status read_structure(onnx_model *model) {
     return other ? fail(WEIR_CORRUPT, "%s", other) : advise(status);
 }
 
-/* Functions are not expanded, so one that is called is missing, and one that is not is harmless. */
+static void count_uses(const onnx_graph *graph, onnx_operator **called) {
+    for (const onnx_node *node = graph->first_node; node; node = node->next) {
+        if (node->op->uses++ == 0 && onnx_is_expanded(node->op)) {
+            node->op->next_to_count = *called;
+            *called = node->op;
+        }
+        for (const onnx_attribute *each = node->attributes; each; each = each->next) {
+            if (each->graph) count_uses(each->graph, called);
+        }
+    }
+}
+
+/* What only an unused function holds is harmless. */
 static weir_status check_operators(const onnx_model *model) {
+    onnx_operator *called = NULL;
+    count_uses(&model->graph, &called);
+    while (called) {
+        const onnx_function *function = called->function;
+        called = called->next_to_count;
+        count_uses(&function->body, &called);
+    }
     char list[ERROR_MESSAGE_CAPACITY] = "";
     size_t length = 0;
     int count = 0;
-    bool needed = false, may_be_custom = false;
+    bool may_be_custom = false;
     for (const onnx_operator *op = model->first_operator; op; op = op->next) {
-        int uses = op->uses_in_graphs + op->uses_in_functions;
-        const lowering_row *row = uses ? onnx_find_row(op) : NULL;
-        if (uses == 0 || (row == &onnx_custom_row ? onnx_is_registered(op) : row != NULL)) continue;
+        if (op->uses == 0 || op->function || onnx_is_implemented(op)) continue;
         may_be_custom |= *op->domain != 0;
-        needed |= op->uses_in_graphs > 0;
         count++;
         if (length >= sizeof list) continue;
-        length += (size_t)snprintf(list + length, sizeof list - length, "%s%s%s%s (%s%d)",
+        length += (size_t)snprintf(list + length, sizeof list - length, "%s%s%s%s (%d)",
                                    length ? ", " : "", op->domain, *op->domain ? "." : "", op->type,
-                                   op->is_function ? "a function, " : "", uses);
+                                   op->uses);
     }
-    if (!needed) return WEIR_OK;
+    if (count == 0) return WEIR_OK;
     return fail(WEIR_UNSUPPORTED,
                 "%d %s not supported (opset %" PRId64 "; the number of nodes is in brackets): %s; "
                 "export the model without %s%s",
@@ -68,18 +84,28 @@ static weir_status check_operators(const onnx_model *model) {
                               : "");
 }
 
+static weir_status check_opset(int64_t opset, const onnx_graph *user) {
+    if (opset >= ONNX_OLDEST_OPSET && opset <= ONNX_NEWEST_OPSET) return WEIR_OK;
+    const onnx_node *first = user->first_node;
+    return fail(
+        WEIR_UNSUPPORTED,
+        "opset %" PRId64
+        " is not supported, for %s or any other operator; export the model with one from %d to %d, "
+        "or convert it with onnx.version_converter",
+        opset, first ? first->op->type : "Identity", ONNX_OLDEST_OPSET, ONNX_NEWEST_OPSET);
+}
+
 static weir_status check_support(const onnx_model *model) {
     TRY(check_operators(model));
     if (model->opset == 0) {
         return fail(WEIR_CORRUPT, "the model names no ONNX opset, so it may be truncated");
     }
-    if (model->opset < ONNX_OLDEST_OPSET || model->opset > ONNX_NEWEST_OPSET) {
-        return fail(WEIR_UNSUPPORTED,
-                    "opset %" PRId64 " is not supported; export the model with one from %d to %d, "
-                    "or convert it with onnx.version_converter",
-                    model->opset, ONNX_OLDEST_OPSET, ONNX_NEWEST_OPSET);
+    TRY(check_opset(model->opset, &model->graph));
+    for (const onnx_operator *op = model->first_operator; op; op = op->next) {
+        const onnx_function *function = op->uses ? op->function : NULL;
+        if (function && function->opset) TRY(check_opset(function->opset, &function->body));
     }
-    if (model->graph.has_sparse_initializers) {
+    if (model->has_sparse_initializers) {
         return fail(WEIR_UNSUPPORTED, "sparse initializers are not supported; save them as dense");
     }
     return WEIR_OK;

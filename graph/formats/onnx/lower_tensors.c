@@ -1,6 +1,7 @@
 /* Operators that make, measure, view or rearrange tensors. */
 #include <inttypes.h>
 
+#include "graph/formats/indexing.h"
 #include "graph/formats/onnx/lowering.h"
 
 static graph_value *lower_identity(lowering *l) {
@@ -124,8 +125,7 @@ static graph_value *require_total(lowering *l, int axis, graph_value *total) {
     return EMIT(l, OP_RESHAPE, NULL, x, shape);
 }
 
-static void check_split_sizes(lowering *l, const graph_value *sizes) {
-    int count = l->node->output_count;
+static void check_split_sizes(lowering *l, const graph_value *sizes, int count) {
     if (sizes->desc.dtype != WEIR_INT64 || sizes->desc.rank != 1 ||
         dims_differ(sizes->desc.dims[0], count)) {
         REFUSE(l, WEIR_CORRUPT, "'split' is %s, but must be int64[%d], one for each output",
@@ -148,30 +148,43 @@ static graph_value *equal_part(lowering *l, int axis) {
 }
 
 /* The bounds are values, so that they fold if the sizes are known, and vary if they are not. */
+static void cut_parts(lowering *l, graph_value *x, int axis, graph_value *sizes, graph_value *part,
+                      graph_value **outputs, int count) {
+    graph_value *axes = emit_int64(l, axis), *start = emit_int64(l, 0);
+    for (int i = 0; i < count; i++) {
+        if (sizes) part = slice_list(l, sizes, i, i + 1);
+        graph_value *end = emit_binary(l, BINARY_ADD, start, part);
+        outputs[i] = EMIT(l, OP_SLICE, NULL, x, start, end, axes);
+        start = end;
+    }
+}
+
+void onnx_emit_split(lowering *l, int axis, graph_value *sizes, graph_value **outputs, int count) {
+    check_split_sizes(l, sizes, count);
+    graph_value *x =
+        require_total(l, axis, emit_reduce(l, (reduce_attrs){REDUCE_SUM, 1, true}, sizes));
+    if (sizes->kind != VALUE_CONSTANT) {
+        graph_value *least = emit_reduce(l, (reduce_attrs){REDUCE_MIN, 1, true}, sizes);
+        x = emit_required(l, x, emit_int64(l, 0), least, "'split' has a negative size");
+    }
+    cut_parts(l, x, axis, sizes, NULL, outputs, count);
+}
+
 static graph_value *lower_split(lowering *l) {
     graph_value *x = l->inputs[0], *sizes = onnx_operand(l, "split", ONNX_INTS, 13, 1);
     int axis = lowering_axis(l, onnx_int(l, "axis", 0), x), count = l->node->output_count;
     if (l->opset >= 18 && onnx_int(l, "num_outputs", count) != count) {
         return REFUSE(l, WEIR_CORRUPT, "'num_outputs' is not the number of outputs, %d", count);
     }
-    graph_value *part = NULL;
     if (sizes) {
-        check_split_sizes(l, sizes);
-        x = require_total(l, axis, emit_reduce(l, (reduce_attrs){REDUCE_SUM, 1, true}, sizes));
-    } else {
-        part = equal_part(l, axis);
-        /* From opset 18 the last part may be smaller. */
-        if (l->opset < 18) {
-            x = require_total(l, axis, emit_binary(l, BINARY_MUL, part, emit_int64(l, count)));
-        }
+        onnx_emit_split(l, axis, sizes, l->outputs, count);
+        return l->outputs[0];
     }
-    graph_value *axes = emit_int64(l, axis), *start = emit_int64(l, 0);
-    for (int i = 0; i < count; i++) {
-        if (sizes) part = slice_list(l, sizes, i, i + 1);
-        graph_value *end = emit_binary(l, BINARY_ADD, start, part);
-        l->outputs[i] = EMIT(l, OP_SLICE, NULL, x, start, end, axes);
-        start = end;
-    }
+    graph_value *part = equal_part(l, axis);
+    /* From opset 18 the last part may be smaller. */
+    if (l->opset < 18)
+        x = require_total(l, axis, emit_binary(l, BINARY_MUL, part, emit_int64(l, count)));
+    cut_parts(l, x, axis, NULL, part, l->outputs, count);
     return l->outputs[0];
 }
 

@@ -1,6 +1,7 @@
 /* Walks a model's graph, handing each node to its operator's row. */
 #include "graph/formats/onnx/lowering.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -18,9 +19,16 @@ static weir_status bind_name(lowering *l, onnx_name *name, graph_value *value) {
     return value->name ? WEIR_OK : copy_text(l, name->text, &value->name);
 }
 
-/* An initializer is read when it is first needed, so that what folds away never piles up. */
+/* An initializer is read when it is first needed, so that what folds away never piles up. An input
+ * that a function's caller left out gives NULL. */
 static weir_status value_of(lowering *l, onnx_name *name, graph_value **out) {
-    if (!name->value) {
+    if (name->sequence) {
+        return fail(
+            WEIR_UNSUPPORTED,
+            "the sequence '%.200s' is not supported here; export the model with plain tensors",
+            name->text);
+    }
+    if (!name->value && name->initializer) {
         weir_status status =
             onnx_read_tensor(&l->model->file, l->external, name->initializer, l->graph, out);
         if (status != WEIR_OK) return fail_within(status, "initializer '%.200s'", name->text);
@@ -96,11 +104,10 @@ static weir_status gather_inputs(lowering *l, const lowering_row *row) {
     int required = row->min_inputs;
     if (row->max_inputs == ANY_INPUT_COUNT) required = MAX(required, node->input_count);
     for (int i = 0; i < MAX(required, node->input_count); i++) {
-        if (i < node->input_count && node->inputs[i]) {
-            TRY(value_of(l, node->inputs[i], &l->inputs[i]));
-        } else if (i < required) {
-            return fail(WEIR_CORRUPT, "input %d is missing", i);
-        }
+        onnx_name *name = i < node->input_count ? node->inputs[i] : NULL;
+        if (name && name->sequence && i == 0 && onnx_takes_sequence(row)) continue;
+        if (name) TRY(value_of(l, name, &l->inputs[i]));
+        if (i < required && !l->inputs[i]) return fail(WEIR_CORRUPT, "input %d is missing", i);
     }
     return WEIR_OK;
 }
@@ -113,7 +120,7 @@ bool lowering_wants_output(const lowering *l, int index) {
 static weir_status bind_outputs(lowering *l) {
     for (int i = 0; i < l->node->output_count; i++) {
         onnx_name *name = l->node->outputs[i];
-        if (!name) continue;
+        if (!name || name->sequence) continue;
         if (l->outputs[i]) {
             TRY(bind_name(l, name, l->outputs[i]));
         } else if (lowering_wants_output(l, i)) {
@@ -125,9 +132,28 @@ static weir_status bind_outputs(lowering *l) {
     return WEIR_OK;
 }
 
+/* A subgraph may be lowered more than once, so what it reads from outside is spent only with the
+ * node that holds it. */
+static weir_status discard_spent(lowering *l, int first_new) {
+    const onnx_node *node = l->node;
+    int count = node->input_count + node->capture_count;
+    if (node->capture_count)
+        l->inputs = REGION_NEW(&l->model->memory, graph_value *, (size_t)count);
+    if (!l->inputs) return fail_no_memory();
+    for (int i = 0; i < count; i++) {
+        const onnx_name *name = node->inputs[i];
+        l->inputs[i] = name && name->scope == l->model->scope ? name->value : NULL;
+    }
+    lowering_discard_spent(l, count, first_new);
+    return WEIR_OK;
+}
+
 static weir_status lower_node(lowering *l, const onnx_node *node) {
-    const lowering_row *row = onnx_find_row(node->op);
+    static const lowering_row function_row = {"", 0, ANY_COUNT_WITH_GAPS,
+                                              .lower = onnx_lower_function};
+    const lowering_row *row = onnx_is_expanded(node->op) ? &function_row : onnx_find_row(node->op);
     if (node->output_count == 0) return fail(WEIR_CORRUPT, "it has no outputs");
+    TRY(onnx_bind_attributes(l->model, &node));
     region *memory = &l->model->memory;
     l->node = node;
     l->variant = row->variant;
@@ -138,7 +164,7 @@ static weir_status lower_node(lowering *l, const onnx_node *node) {
     TRY(gather_inputs(l, row));
 
     int first_new = l->graph->value_count;
-    graph_value *first_output = onnx_apply_row(l, row);
+    graph_value *first_output = row == &function_row ? row->lower(l) : onnx_apply_row(l, row);
     l->outputs[0] = first_output;
     TRY(l->status);
     for (const onnx_attribute *each = node->attributes; each; each = each->next) {
@@ -147,8 +173,100 @@ static weir_status lower_node(lowering *l, const onnx_node *node) {
                     "the attribute '%s' is not supported; export the model without it", each->name);
     }
     TRY(bind_outputs(l));
-    lowering_discard_spent(l, node->input_count, first_new);
+    return discard_spent(l, first_new);
+}
+
+/* A node costs more to lower the more operands and attributes it has. */
+static weir_status count_node(onnx_model *model, const onnx_node *node) {
+    uint64_t entries =
+        (uint64_t)node->input_count + (uint64_t)node->output_count + (uint64_t)node->capture_count;
+    for (const onnx_attribute *each = node->attributes; each; each = each->next) entries++;
+    model->nodes_lowered += 1 + entries / 8;
+    uint64_t limit = MIN(model->file.size + ONNX_SPARE_NODES, ONNX_MAX_ENTRIES);
+    if (model->nodes_lowered <= limit) return WEIR_OK;
+    return fail(WEIR_UNSUPPORTED,
+                "with its functions and loops expanded, the model is past the limit of %" PRIu64
+                " nodes for a file of its size; inline its functions",
+                limit);
+}
+
+static weir_status lower_nodes(lowering *l, const onnx_graph *source) {
+    for (const onnx_node *node = source->first_node; node; node = node->next) {
+        weir_status status = count_node(l->model, node);
+        if (status == WEIR_OK) status = lower_node(l, node);
+        if (status != WEIR_OK) return onnx_fail_within_node(status, node, l->opset);
+    }
     return WEIR_OK;
+}
+
+int onnx_port_count(const onnx_ports *ports) {
+    int count = 0;
+    for (const onnx_port *port = ports->first; port; port = port->next) count++;
+    return count;
+}
+
+/* Leaves nothing of an earlier lowering of the graph. */
+static void forget_values(onnx_model *model, const onnx_graph *source) {
+    const onnx_ports *lists[] = {&source->initializers, &source->inputs, &source->outputs};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (const onnx_port *port = lists[i]->first; port; port = port->next) {
+            if (port->name->scope == source) port->name->value = NULL;
+            model->nodes_lowered++;
+        }
+    }
+    for (const onnx_node *node = source->first_node; node; node = node->next) {
+        for (int i = 0; i < node->output_count; i++) {
+            if (!node->outputs[i]) continue;
+            node->outputs[i]->value = NULL;
+            node->outputs[i]->sequence = NULL;
+        }
+    }
+}
+
+static weir_status lower_inline(lowering *l, const onnx_graph *source, graph_value *const *inputs,
+                                int input_count, graph_value **outputs, int output_count) {
+    if (l->model->depth > ONNX_MAX_NESTING) {
+        return fail(WEIR_UNSUPPORTED,
+                    "functions and subgraphs nest past the limit of %d; flatten the model",
+                    ONNX_MAX_NESTING);
+    }
+    forget_values(l->model, source);
+    const onnx_port *port = source->inputs.first;
+    for (int i = 0; i < input_count; i++, port = port->next) {
+        if (!port)
+            return fail(WEIR_CORRUPT, "its body takes %d inputs, but gets %d", i, input_count);
+        if (inputs[i]) TRY(bind_name(l, port->name, inputs[i]));
+    }
+    TRY(lower_nodes(l, source));
+    port = source->outputs.first;
+    for (int i = 0; i < output_count; i++, port = port->next) {
+        if (!port)
+            return fail(WEIR_CORRUPT, "its body gives %d outputs, but %d are needed", i,
+                        output_count);
+        TRY(value_of(l, port->name, &outputs[i]));
+        if (!outputs[i])
+            return fail(WEIR_CORRUPT, "the output '%.200s' has no value", port->name->text);
+        if (port->name->scope == source) l->states[outputs[i]->id].readers_left--;
+    }
+    return WEIR_OK;
+}
+
+void onnx_lower_inline(lowering *l, const onnx_graph *source, graph_value *const *inputs,
+                       int input_count, graph_value **outputs, int output_count) {
+    const lowering outer = *l;
+    const onnx_graph *outer_scope = l->model->scope;
+    l->model->scope = source;
+    l->model->depth++;
+    if (l->status == WEIR_OK)
+        l->status = lower_inline(l, source, inputs, input_count, outputs, output_count);
+    l->model->depth--;
+    l->model->scope = outer_scope;
+    l->node = outer.node;
+    l->node_name = outer.node_name;
+    l->variant = outer.variant;
+    l->inputs = outer.inputs;
+    l->outputs = outer.outputs;
+    for (int i = 0; l->status != WEIR_OK && i < output_count; i++) outputs[i] = &l->placeholder;
 }
 
 static weir_status lower_graph(lowering *l, const onnx_graph *source) {
@@ -157,10 +275,8 @@ static weir_status lower_graph(lowering *l, const onnx_graph *source) {
         weir_status status = lower_input(l, port);
         if (status != WEIR_OK) return fail_within(status, "input '%.200s'", port->name->text);
     }
-    for (const onnx_node *node = source->first_node; node; node = node->next) {
-        weir_status status = lower_node(l, node);
-        if (status != WEIR_OK) return onnx_fail_within_node(status, l->model, node);
-    }
+    l->model->scope = source;
+    TRY(lower_nodes(l, source));
     for (const onnx_port *port = source->outputs.first; port; port = port->next) {
         if (port->name->is_output) continue; /* Some exporters list one twice. */
         port->name->is_output = true;

@@ -6,6 +6,7 @@
 #include "graph/formats/onnx/tensor.h"
 
 #define ANY_INPUT_COUNT ONNX_MAX_ENTRIES
+#define ANY_COUNT_WITH_GAPS (ANY_INPUT_COUNT - 1)
 
 typedef struct lowering_row {
     const char *type;
@@ -31,14 +32,39 @@ bool onnx_is_registered(const onnx_operator *op);
 /* NULL if there is none. */
 const lowering_row *onnx_find_row(const onnx_operator *op);
 
+/* Whether input 0 of the row is a sequence. Its entry in `inputs` is then NULL. */
+bool onnx_takes_sequence(const lowering_row *row);
+
+/* Whether it has a row or is registered. */
+bool onnx_is_implemented(const onnx_operator *op);
+/* Whether it is not, and so stands for the model's own function. */
+bool onnx_is_expanded(const onnx_operator *op);
+
 /* Calls the row's lowering, and gives its first output. */
 graph_value *onnx_apply_row(lowering *l, const lowering_row *row);
 
 /* Adds the inputs, nodes and outputs of a sorted model, all of whose operators have rows. */
 weir_status onnx_lower(onnx_model *model, external_files *external, graph *graph);
 
+/* Adds the nodes of a subgraph or a function where the lowering has got to. Its inputs past
+ * `input_count`, and NULL ones, are absent. `outputs` receives the first `output_count`, which must
+ * be given a use before another node is lowered. */
+void onnx_lower_inline(lowering *l, const onnx_graph *source, graph_value *const *inputs,
+                       int input_count, graph_value **outputs, int output_count);
+
+/* Expands the node's function, and gives its first output. */
+graph_value *onnx_lower_function(lowering *l);
+
+/* The node, or in a function a copy of it with the caller's attributes in place of references. */
+weir_status onnx_bind_attributes(onnx_model *model, const onnx_node **node);
+
+int onnx_port_count(const onnx_ports *ports);
+
 /* Adds one node, whose inputs' names have values, and gives values to those of its outputs. */
 weir_status onnx_lower_alone(onnx_model *model, const onnx_node *node, graph *graph);
+
+/* Cuts input 0 along `axis` into `count` parts of the listed sizes. */
+void onnx_emit_split(lowering *l, int axis, graph_value *sizes, graph_value **outputs, int count);
 
 /* Whether the node has output `index`, and something reads it. */
 bool lowering_wants_output(const lowering *l, int index);

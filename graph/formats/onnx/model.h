@@ -15,6 +15,9 @@
 #define ONNX_MAX_ENTRIES (1 << 22)
 #define ONNX_MAX_TEXT_BYTES 4096
 #define ONNX_MAX_NESTING 32
+/* With its functions expanded, a model may have a node for each byte of its file, and this many. */
+#define ONNX_SPARE_NODES 1024
+#define ONNX_MAX_SEQUENCE 4096
 
 typedef struct onnx_tensor {
     int64_t data_type;
@@ -25,24 +28,36 @@ typedef struct onnx_tensor {
     const char *location, *offset, *length; /* Of external data; each may be NULL. */
 } onnx_tensor;
 
-/* There is one for each distinct name of a value or a size. */
+/* A sequence exists only while the model loads. */
+typedef struct onnx_sequence {
+    int count;
+    graph_value *items[];
+} onnx_sequence;
+
+/* There is one for each distinct name of a value or a size, and after onnx_sort another for each
+ * subgraph or function that defines it. */
 typedef struct onnx_name {
     const char *text;
+    const struct onnx_graph *scope; /* That defines it. */
     const onnx_tensor *initializer;
     struct onnx_node *producer;
     bool is_input, is_output;
-    int readers; /* Inputs of nodes, and outputs of the graph. */
+    int readers; /* In its scope: inputs of nodes, their subgraphs, and outputs of the graph. */
     graph_value *value;
-    int64_t symbol; /* What it stands for as a size, or 0. */
+    const onnx_sequence *sequence; /* In place of a value. */
+    int64_t symbol;                /* What it stands for as a size, or 0. */
+    /* The state of onnx_sort's search. */
+    struct onnx_name *innermost; /* The definition of this text that is in sight. */
+    const struct onnx_graph *captor;
 } onnx_name;
 
-/* There is one for each distinct domain and type. */
+/* There is one for each distinct domain, type and overload. */
 typedef struct onnx_operator {
     const char *domain; /* "" for ONNX's own. */
-    const char *type;
-    int uses_in_graphs, uses_in_functions; /* Subgraphs count with what holds them. */
-    bool is_function;                      /* The model defines it. */
-    struct onnx_operator *next;
+    const char *type, *overload;
+    struct onnx_function *function; /* The model's definition, or NULL. */
+    int uses; /* In the graph, and in the functions that it calls. Counted by the loader. */
+    struct onnx_operator *next, *next_to_count;
 } onnx_operator;
 
 typedef enum onnx_attribute_type {
@@ -69,15 +84,18 @@ typedef struct onnx_attribute {
     wire_span string, message;
     const onnx_tensor *tensor;
     const weir_attribute *given; /* In place of those three, if it comes from no file. */
+    struct onnx_graph *graph;
+    const char *reference; /* In a function: the caller's attribute that it stands for, or NULL. */
     struct onnx_attribute *next;
 } onnx_attribute;
 
 typedef struct onnx_node {
     const char *name;
-    const onnx_operator *op;
+    onnx_operator *op;
     int input_count, output_count;
     onnx_name **inputs, **outputs; /* NULL for an absent one. */
     onnx_attribute *attributes;
+    int capture_count; /* What its subgraphs read from outside follows its inputs. */
     struct onnx_node *next;
     /* The state of onnx_sort's search. */
     enum { NODE_UNSEEN, NODE_OPEN, NODE_SORTED } visit;
@@ -103,19 +121,30 @@ typedef struct onnx_ports {
 typedef struct onnx_graph {
     onnx_node *first_node, *last_node;
     onnx_ports inputs, outputs, initializers;
-    bool has_sparse_initializers;
 } onnx_graph;
+
+typedef struct onnx_function {
+    onnx_graph body;
+    onnx_attribute *defaults;
+    int64_t opset; /* Or 0. */
+    bool is_being_lowered;
+} onnx_function;
 
 typedef struct onnx_model {
     wire_file file;
     region memory;
-    bool has_graph;
+    bool has_graph, has_sparse_initializers;
     int64_t opset; /* Of ONNX's own domain, or 0. */
     onnx_graph graph;
     onnx_operator *first_operator, *last_operator;
     /* Balanced trees, which no choice of names can slow down. */
     void *name_tree, *operator_tree;
     int entry_count;
+    /* Where the lowering has got to. */
+    const onnx_graph *scope;
+    const onnx_node *caller; /* Of the function at hand, or NULL. */
+    int depth;
+    uint64_t nodes_lowered;
     bool custom_refused; /* A custom operator failed the load, so the file may well be sound. */
 } onnx_model;
 
@@ -123,13 +152,12 @@ typedef struct onnx_model {
 weir_status onnx_parse(onnx_model *model);
 void onnx_model_free(onnx_model *model);
 
-/* Ties each name to its one definition, counts its readers, and puts the nodes in an order that
- * they can run in: the file's, where that will do. */
+/* Ties each name to its one definition, counts its readers, and puts the nodes of each graph in an
+ * order that they can run in: the file's, where that will do. */
 weir_status onnx_sort(onnx_model *model);
 
 /* Puts the node's name, type and opset before the thread's message, and returns `status`. */
-weir_status onnx_fail_within_node(weir_status status, const onnx_model *model,
-                                  const onnx_node *node);
+weir_status onnx_fail_within_node(weir_status status, const onnx_node *node, int64_t opset);
 
 /* If the file's first bytes are not an ONNX model's, says what it is and what to do; else NULL. */
 const char *onnx_identify_other_format(const wire_file *file);

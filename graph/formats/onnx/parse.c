@@ -8,7 +8,6 @@ typedef struct parser {
     onnx_model *model;
     wire_file *file;
     int depth;
-    bool in_function;
 } parser;
 
 #define APPEND(first, last, item) (*((last) ? &(last)->next : &(first)) = (item), (last) = (item))
@@ -90,20 +89,24 @@ static const char *read_domain(parser *parser, wire_span span, text_buffer *buff
 static int compare_operators(const void *first, const void *second) {
     const onnx_operator *a = first, *b = second;
     int order = strcmp(a->type, b->type);
-    return order ? order : strcmp(a->domain, b->domain);
+    if (order == 0) order = strcmp(a->domain, b->domain);
+    return order ? order : strcmp(a->overload, b->overload);
 }
 
-static onnx_operator *parse_operator(parser *parser, wire_span domain, wire_span type) {
+static onnx_operator *parse_operator(parser *parser, wire_span domain, wire_span type,
+                                     wire_span overload) {
     onnx_model *model = parser->model;
-    text_buffer domain_buffer, type_buffer;
+    text_buffer domain_buffer, type_buffer, overload_buffer;
     onnx_operator key = {.domain = read_domain(parser, domain, &domain_buffer),
-                         .type = read_text(parser, type, &type_buffer)};
+                         .type = read_text(parser, type, &type_buffer),
+                         .overload = read_text(parser, overload, &overload_buffer)};
     if (!*key.type) wire_fail(parser->file, WEIR_CORRUPT, "a node or a function has no type");
     onnx_operator **found = tfind(&key, &model->operator_tree, compare_operators);
     if (found) return *found;
     onnx_operator *op = NEW(parser, onnx_operator);
     if (!op) return NULL;
     op->domain = keep_text(parser, key.domain);
+    op->overload = keep_text(parser, key.overload);
     op->type = keep_text(parser, key.type);
     checked(parser, tsearch(op, &model->operator_tree, compare_operators));
     APPEND(model->first_operator, model->last_operator, op);
@@ -148,22 +151,22 @@ static const onnx_tensor *parse_tensor(parser *parser, wire_span message) {
 
 static void parse_graph(parser *parser, wire_span message, onnx_graph *graph);
 
-/* No operator that holds a subgraph is lowered, so only the count of its operators is kept. */
-static void parse_subgraph(parser *parser, wire_span message) {
+static void parse_subgraph(parser *parser, wire_span message, onnx_attribute *attribute) {
+    if (!attribute->graph) attribute->graph = NEW(parser, onnx_graph);
     if (++parser->depth > ONNX_MAX_NESTING) {
         wire_fail(parser->file, WEIR_UNSUPPORTED,
                   "subgraphs nest past the limit of %d; flatten the model", ONNX_MAX_NESTING);
-    } else {
-        parse_graph(parser, message, &(onnx_graph){0});
+    } else if (attribute->graph) {
+        parse_graph(parser, message, attribute->graph);
     }
     parser->depth--;
 }
 
-static void parse_attribute(parser *parser, wire_span message, onnx_node *node) {
+static void parse_attribute(parser *parser, wire_span message, onnx_attribute **list) {
     onnx_attribute *attribute = NEW(parser, onnx_attribute);
     if (!attribute) return;
-    *attribute = (onnx_attribute){.name = "", .message = message, .next = node->attributes};
-    node->attributes = attribute;
+    *attribute = (onnx_attribute){.name = "", .message = message, .next = *list};
+    *list = attribute;
     for (wire_field field; wire_next(parser->file, &message, &field);) {
         switch (field.tag) {
         case BYTES_FIELD(1): attribute->name = parse_text(parser, field.span); break;
@@ -176,8 +179,8 @@ static void parse_attribute(parser *parser, wire_span message, onnx_node *node) 
             }
             attribute->tensor = parse_tensor(parser, field.span);
             break;
-        case BYTES_FIELD(6):
-        case BYTES_FIELD(11): parse_subgraph(parser, field.span); break;
+        case BYTES_FIELD(6): parse_subgraph(parser, field.span, attribute); break;
+        case BYTES_FIELD(21): attribute->reference = parse_text(parser, field.span); break;
         case VARINT_FIELD(20): attribute->type = (int64_t)field.value; break;
         }
     }
@@ -206,13 +209,10 @@ static void parse_node(parser *parser, wire_span message, onnx_graph *graph) {
     node->name = parse_text(parser, find_bytes(parser, message, 3));
     if (!*node->name && node->output_count && node->outputs[0]) node->name = node->outputs[0]->text;
 
-    onnx_operator *op =
-        parse_operator(parser, find_bytes(parser, message, 7), find_bytes(parser, message, 4));
-    if (!op) return;
-    ++*(parser->in_function ? &op->uses_in_functions : &op->uses_in_graphs);
-    node->op = op;
+    node->op = parse_operator(parser, find_bytes(parser, message, 7),
+                              find_bytes(parser, message, 4), find_bytes(parser, message, 8));
     for (wire_field field; wire_next(parser->file, &message, &field);) {
-        if (field.tag == BYTES_FIELD(5)) parse_attribute(parser, field.span, node);
+        if (field.tag == BYTES_FIELD(5)) parse_attribute(parser, field.span, &node->attributes);
     }
 }
 
@@ -286,29 +286,41 @@ static void parse_graph(parser *parser, wire_span message, onnx_graph *graph) {
             break;
         case BYTES_FIELD(11): parse_port(parser, part, parse_value_info, &graph->inputs); break;
         case BYTES_FIELD(12): parse_port(parser, part, parse_value_info, &graph->outputs); break;
-        case BYTES_FIELD(15): graph->has_sparse_initializers = true; break;
+        case BYTES_FIELD(15): parser->model->has_sparse_initializers = true; break;
         }
     }
 }
 
-/* As with a subgraph, only the count of its operators is kept. */
-static void parse_function(parser *parser, wire_span message) {
-    onnx_operator *op =
-        parse_operator(parser, find_bytes(parser, message, 10), find_bytes(parser, message, 1));
-    if (op) op->is_function = true;
-    onnx_graph body = {0};
-    parser->in_function = true;
-    for (wire_field field; wire_next(parser->file, &message, &field);) {
-        if (field.tag == BYTES_FIELD(7)) parse_node(parser, field.span, &body);
-    }
-    parser->in_function = false;
-}
-
-static void parse_opset_import(parser *parser, wire_span message) {
+static void parse_opset_import(parser *parser, wire_span message, int64_t *opset) {
     text_buffer buffer;
     if (*read_domain(parser, find_bytes(parser, message, 1), &buffer)) return;
     for (wire_field field; wire_next(parser->file, &message, &field);) {
-        if (field.tag == VARINT_FIELD(2)) parser->model->opset = (int64_t)field.value;
+        if (field.tag == VARINT_FIELD(2)) *opset = (int64_t)field.value;
+    }
+}
+
+static void parse_bare_name(parser *parser, wire_span text, onnx_port *port) {
+    port->name = parse_name(parser, text);
+}
+
+static void parse_function(parser *parser, wire_span message) {
+    onnx_operator *op =
+        parse_operator(parser, find_bytes(parser, message, 10), find_bytes(parser, message, 1),
+                       find_bytes(parser, message, 13));
+    onnx_function *function = NEW(parser, onnx_function);
+    if (!op || !function) return;
+    if (op->function)
+        wire_fail(parser->file, WEIR_CORRUPT, "the function '%s' is defined twice", op->type);
+    op->function = function;
+    onnx_graph *body = &function->body;
+    for (wire_field field; wire_next(parser->file, &message, &field);) {
+        switch (field.tag) {
+        case BYTES_FIELD(4): parse_port(parser, field.span, parse_bare_name, &body->inputs); break;
+        case BYTES_FIELD(5): parse_port(parser, field.span, parse_bare_name, &body->outputs); break;
+        case BYTES_FIELD(7): parse_node(parser, field.span, body); break;
+        case BYTES_FIELD(9): parse_opset_import(parser, field.span, &function->opset); break;
+        case BYTES_FIELD(11): parse_attribute(parser, field.span, &function->defaults); break;
+        }
     }
 }
 
@@ -321,7 +333,7 @@ weir_status onnx_parse(onnx_model *model) {
             model->has_graph = true;
             parse_graph(&parser, field.span, &model->graph);
             break;
-        case BYTES_FIELD(8): parse_opset_import(&parser, field.span); break;
+        case BYTES_FIELD(8): parse_opset_import(&parser, field.span, &model->opset); break;
         case BYTES_FIELD(25): parse_function(&parser, field.span); break;
         }
     }

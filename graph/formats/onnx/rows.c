@@ -26,3 +26,12 @@ const lowering_row *onnx_find_row(const onnx_operator *op) {
         row = find_in(onnx_microsoft_rows, op->type);
     return row ? row : &onnx_custom_row;
 }
+
+bool onnx_is_implemented(const onnx_operator *op) {
+    const lowering_row *row = onnx_find_row(op);
+    return row == &onnx_custom_row ? onnx_is_registered(op) : row != NULL;
+}
+
+bool onnx_is_expanded(const onnx_operator *op) {
+    return op->function && !onnx_is_implemented(op);
+}
