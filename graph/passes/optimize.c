@@ -24,7 +24,8 @@ static weir_status sweep(graph *graph, const rule *rules, size_t count) {
 static weir_status apply_rules(graph *graph) {
     static const rule recognizers[] = {recognize_layer_norm, recognize_activation,
                                        recognize_softmax, fuse_into_softmax};
-    static const rule fusions[] = {fuse_into_layer_norm, fuse_into_product};
+    static const rule fusions[] = {fuse_into_layer_norm, fuse_into_product,
+                                   fuse_into_quantized_product};
     TRY(sweep(graph, recognizers, COUNT_OF(recognizers)));
     TRY(sweep(graph, fusions, COUNT_OF(fusions)));
     return WEIR_OK;

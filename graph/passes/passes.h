@@ -14,5 +14,6 @@ weir_status recognize_softmax(graph *graph, graph_node *node);
 weir_status fuse_into_layer_norm(graph *graph, graph_node *node);
 weir_status fuse_into_softmax(graph *graph, graph_node *node);
 weir_status fuse_into_product(graph *graph, graph_node *node);
+weir_status fuse_into_quantized_product(graph *graph, graph_node *node);
 
 #endif

@@ -3,13 +3,15 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { UINT4 = 21, INT4 = 22, UINT2 = 25, INT2 = 26 };
+
 weir_status onnx_dtype(int64_t data_type, weir_dtype *out) {
     static const char *const other_types[] = {
         [8] = "string",          [14] = "complex64",      [15] = "complex128",
         [17] = "float8e4m3fn",   [18] = "float8e4m3fnuz", [19] = "float8e5m2",
-        [20] = "float8e5m2fnuz", [21] = "uint4",          [22] = "int4",
-        [23] = "float4e2m1",     [24] = "float8e8m0",     [25] = "uint2",
-        [26] = "int2",
+        [20] = "float8e5m2fnuz", [UINT4] = "uint4",       [INT4] = "int4",
+        [23] = "float4e2m1",     [24] = "float8e8m0",     [UINT2] = "uint2",
+        [INT2] = "int2",
     };
     if (data_type <= 0) return fail(WEIR_CORRUPT, "the element type is missing");
     if (data_type >= (int64_t)COUNT_OF(other_types)) {
@@ -112,5 +114,47 @@ weir_status onnx_read_tensor(wire_file *file, external_files *external, const on
         unsigned char *flags = (*out)->contents;
         for (size_t i = 0; i < size; i++) flags[i] = flags[i] != 0;
     }
+    return WEIR_OK;
+}
+
+/* How many bits an element has, or 0 if it is not an integer of less than a byte. */
+static int packed_bits(int64_t data_type) {
+    return data_type == UINT4 || data_type == INT4   ? 4
+           : data_type == UINT2 || data_type == INT2 ? 2
+                                                     : 0;
+}
+
+weir_status onnx_check_packed_use(const onnx_tensor *tensor, const onnx_operator *reader) {
+    bool dequantizes = reader && !reader->is_function &&
+                       strcmp(reader->type, "DequantizeLinear") == 0 &&
+                       (!*reader->domain || strcmp(reader->domain, "com.microsoft") == 0);
+    if (dequantizes || !packed_bits(tensor->data_type)) return WEIR_OK;
+    return onnx_dtype(tensor->data_type, &(weir_dtype){0});
+}
+
+weir_status onnx_read_initializer(wire_file *file, external_files *external,
+                                  const onnx_tensor *tensor, graph *graph, graph_value **out) {
+    const size_t bits = (size_t)packed_bits(tensor->data_type);
+    if (!bits) return onnx_read_tensor(file, external, tensor, graph, out);
+    const bool is_signed = tensor->data_type == INT4 || tensor->data_type == INT2;
+    weir_shape shape;
+    size_t count;
+    TRY(onnx_shape(is_signed ? WEIR_INT8 : WEIR_UINT8, tensor->rank, tensor->dims, &shape));
+    TRY(weir_shape_bytes(&shape, &count));
+    onnx_tensor bytes = *tensor;
+    bytes.data_type = WEIR_UINT8;
+    bytes.rank = 1;
+    bytes.dims[0] = ceil_div((int64_t)count, 8 / (int64_t)bits);
+    graph_value *packed;
+    TRY(onnx_read_tensor(file, external, &bytes, graph, &packed));
+    TRY(graph_add_constant(graph, &shape, NULL, out));
+
+    const uint8_t *from = packed->contents;
+    const unsigned mask = (1u << bits) - 1, sign = is_signed ? 1u << (bits - 1) : 0;
+    for (size_t i = 0; i < count; i++) {
+        unsigned element = from[i * bits / 8] >> i * bits % 8 & mask;
+        ((uint8_t *)(*out)->contents)[i] = (uint8_t)((element ^ sign) - sign);
+    }
+    graph_discard_if_unused(packed);
     return WEIR_OK;
 }

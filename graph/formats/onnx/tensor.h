@@ -14,4 +14,11 @@ weir_status onnx_shape(int64_t data_type, int64_t rank, const int64_t *dims, wei
 weir_status onnx_read_tensor(wire_file *file, external_files *external, const onnx_tensor *tensor,
                              graph *graph, graph_value **out);
 
+/* The same, but integers of 4 or 2 bits are given as int8 or uint8. That is right only for a reader
+ * that does not care about their range, so each use must pass onnx_check_packed_use. */
+weir_status onnx_read_initializer(wire_file *file, external_files *external,
+                                  const onnx_tensor *tensor, graph *graph, graph_value **out);
+/* `reader` is NULL for a graph's output. */
+weir_status onnx_check_packed_use(const onnx_tensor *tensor, const onnx_operator *reader);
+
 #endif
