@@ -5,13 +5,14 @@
 #define TYPES_QUANTIZED (TYPES_QUANTIZED_8 | TYPE_BIT(WEIR_UINT16) | TYPE_BIT(WEIR_INT16))
 
 static weir_status infer_conversion(op_call *call, weir_dtype result) {
-    const tensor_desc *x = &call->inputs[QUANTIZE_INPUT];
-    tensor_desc zero = call->inputs[QUANTIZE_ZERO];
-    if (desc_present(&zero)) zero.dtype = WEIR_FLOAT32; /* Only its shape is left to check. */
-    TRY(check_float_operand(&call->inputs[QUANTIZE_SCALE], x, "the scale"));
-    TRY(check_float_operand(&zero, x, "the zero point"));
-    call->outputs[0] = *x;
-    call->outputs[0].dtype = result;
+    const tensor_desc *zero = &call->inputs[QUANTIZE_ZERO];
+    tensor_desc *y = call->outputs;
+    *y = call->inputs[QUANTIZE_INPUT];
+    y->dtype = WEIR_FLOAT32;
+    TRY(check_float_operand(&call->inputs[QUANTIZE_SCALE], y, "the scale"));
+    y->dtype = zero->dtype;
+    TRY(check_float_operand(zero, y, "the zero point"));
+    y->dtype = result;
     return WEIR_OK;
 }
 
