@@ -125,7 +125,7 @@ static int packed_bits(int64_t data_type) {
 }
 
 weir_status onnx_check_packed_use(const onnx_tensor *tensor, const onnx_operator *reader) {
-    bool dequantizes = reader && !reader->is_function &&
+    bool dequantizes = reader && !reader->function &&
                        strcmp(reader->type, "DequantizeLinear") == 0 &&
                        (!*reader->domain || strcmp(reader->domain, "com.microsoft") == 0);
     if (dequantizes || !packed_bits(tensor->data_type)) return WEIR_OK;
