@@ -67,6 +67,7 @@ typedef enum op_id {
     OP_CALIBRATE,
     OP_QUANTIZED_CONV,
     OP_LINEAR_ATTENTION,
+    OP_DETERMINANT, /* x (...,n,n) of reals -> (...) */
     /* A view: x, host a, host b -> x. Fails with `complaint` unless a <= b, which are integers. */
     OP_REQUIRE,
     OP_COUNT,

@@ -34,6 +34,8 @@ typedef struct weight_source {
     weir_status (*pack)(struct weight_source *self, int index, const weight_form *form);
 } weight_source;
 
+#define KERNEL_DETAIL_CAPACITY 64
+
 typedef struct kernel_setup {
     weir_task_context *task;
     const op_call *call; /* Outlives the state. */
@@ -47,7 +49,7 @@ typedef struct kernel_setup {
     /* Results of `prepare`, zero before it. */
     void *state;
     size_t workspace_bytes;
-    char detail[64]; /* Optional: the vendor's name for what it chose. */
+    char detail[KERNEL_DETAIL_CAPACITY]; /* Optional: the vendor's name for what it chose. */
 } kernel_setup;
 
 /* What a GPU kernel stores in the run's status word when it meets bad data. It stays in bounds. */

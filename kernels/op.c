@@ -37,6 +37,8 @@ __attribute__((weak)) const op_def quantized_conv_op = {.name = "quantized_conv"
 __attribute__((weak))
 const op_def linear_attention_op = {.name = "linear_attention", .min_inputs = 99};
 
+__attribute__((weak)) const op_def determinant_op = {.name = "determinant", .min_inputs = 99};
+
 static const op_def *const registry[OP_COUNT] = {
     [OP_COPY] = &copy_op,
     [OP_CAST] = &cast_op,
@@ -75,6 +77,7 @@ static const op_def *const registry[OP_COUNT] = {
     [OP_CALIBRATE] = &calibrate_op,
     [OP_QUANTIZED_CONV] = &quantized_conv_op,
     [OP_LINEAR_ATTENTION] = &linear_attention_op,
+    [OP_DETERMINANT] = &determinant_op,
     [OP_REQUIRE] = &require_op,
 
 };

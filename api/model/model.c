@@ -80,12 +80,17 @@ static weir_status resolve_options(const weir_engine *engine, const weir_model_o
 static weir_status add_stage_stores(weir_model *model) {
     graph *graph = model->graph;
     model->only_stage = graph_only_stage(graph);
-    model->stages = REGION_NEW(&graph->memory, stage_store, (size_t)graph->stage_count);
-    if (!model->stages) return fail_no_memory();
+    size_t count = (size_t)graph->stage_count, slots = (size_t)model->options.slots;
+    stage_store *stores = REGION_NEW(&graph->memory, stage_store, count);
+    kernel_set *sets = REGION_NEW(&graph->memory, kernel_set, count * slots);
+    if (!stores || !sets) return fail_no_memory();
     for (const stage *each = graph->stages; each; each = each->next_in_graph) {
-        model->stages[each->index].runs.object_size = run_size(each);
-        list_init(&model->stages[each->index].plans);
+        stage_store *store = &stores[each->index];
+        store->runs.object_size = run_size(each);
+        list_init(&store->plans);
+        store->recent_kernels = sets + (size_t)each->index * slots;
     }
+    model->stages = stores;
     return WEIR_OK;
 }
 

@@ -8,8 +8,7 @@
 
 #include "engine/base/util.h"
 #include "engine/engine.h"
-#include "graph/plan/weights.h"
-#include "graph/program.h"
+#include "graph/plan/prepared.h"
 #include "memory/list.h"
 #include "memory/object_pool.h"
 
@@ -33,6 +32,7 @@ typedef struct stage_store {
     object_pool runs;
     list plans; /* The most recently used is first. */
     int plan_count;
+    kernel_set *recent_kernels; /* For each slot, and guarded by its turn. */
 } stage_store;
 
 struct weir_model {

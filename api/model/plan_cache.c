@@ -92,7 +92,8 @@ void plan_cache_release(weir_model *model, cached_plan *cached) {
     if (--cached->references == 0) list_append(&model->retired_plans, &cached->link);
 }
 
-static void insert(weir_model *model, stage_store *store, cached_plan *cached) {
+static void insert(weir_model *model, cached_plan *cached) {
+    stage_store *store = cached->store;
     cached->references = 2;
     list_insert_after(&store->plans, &cached->link);
     model->plans_built++;
@@ -124,6 +125,7 @@ static weir_status build(weir_model *model, const stage *stage, const plan_key *
     if (is_whole && model->graph->needs_named_sizes_equal) {
         TRY(ports_check_named_sizes(&model->info, key->shapes));
     }
+    built->store = &model->stages[stage->index];
     TRY(keep_key(built, stage, key));
     weir_status status = plan_create_for_stage(model->graph, stage, &built->key,
                                                model_is_staged(model), &built->plan);
@@ -149,7 +151,7 @@ weir_status plan_cache_acquire(weir_model *model, const stage *stage, const plan
 
     pthread_mutex_lock(&model->lock);
     cached_plan *rival = find(model, stage, key);
-    if (!rival) insert(model, &model->stages[stage->index], built);
+    if (!rival) insert(model, built);
     pthread_mutex_unlock(&model->lock);
     if (rival) destroy(built);
     *out = rival ? rival : built;
@@ -178,8 +180,8 @@ weir_status plan_cache_bind(weir_model *model, cached_plan *cached, int slot,
         found = malloc(sizeof *found);
         if (!found) return fail_no_memory();
         *found = (slot_binding){.threads = threads, .next = cached->bindings[slot]};
-        weir_status status =
-            binding_create(cached->plan, model->weights, task, threads, &found->binding);
+        weir_status status = binding_create(cached->plan, model->weights, task, threads,
+                                            &cached->store->recent_kernels[slot], &found->binding);
         if (status != WEIR_OK) {
             free(found);
             return status;
@@ -193,6 +195,9 @@ weir_status plan_cache_bind(weir_model *model, cached_plan *cached, int slot,
 void plan_cache_destroy(weir_model *model) {
     for (int i = 0; model->stages && i < model->graph->stage_count; i++) {
         destroy_all(&model->stages[i].plans);
+        for (int slot = 0; slot < model->options.slots; slot++) {
+            kernel_set_clear(&model->stages[i].recent_kernels[slot]);
+        }
     }
     destroy_all(&model->retired_plans);
 }

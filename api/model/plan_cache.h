@@ -15,6 +15,7 @@ typedef struct custom_step {
 typedef struct cached_plan {
     list link;
     size_t references; /* The cache's and each run's, under the model's lock. */
+    stage_store *store;
     plan *plan;
     custom_step *customs;                     /* In the order of the plan's steps. */
     struct slot_binding *bindings[MAX_SLOTS]; /* Each is guarded by its slot's turn. */

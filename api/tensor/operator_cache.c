@@ -207,7 +207,8 @@ weir_status instance_take(cached_operator *op, weir_task_context *task, operator
     weir_status status = WEIR_OK;
     if (!instance->weights) status = weight_store_create_private(op->graph, &instance->weights);
     if (status == WEIR_OK && !instance->binding) {
-        status = binding_create(op->plan, instance->weights, task, threads, &instance->binding);
+        status =
+            binding_create(op->plan, instance->weights, task, threads, NULL, &instance->binding);
     }
     /* Even after a failure it is kept, since its weights may be on their way to the GPU. */
     if (status != WEIR_OK) instance_return(op, instance);

@@ -1,6 +1,5 @@
 #include "graph/plan/binding.h"
 
-#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,17 +7,12 @@
 #include "engine/exit.h"
 #include "engine/trace/steps.h"
 #include "graph/value.h"
-#include "kernels/custom/node.h"
-#include "memory/block_pool.h"
-#include "memory/list.h"
 
 #define DESCRIPTION_CAPACITY 128
 
 typedef struct bound_step {
     const plan_step *step;
-    const kernel *kernel; /* NULL until it is prepared. */
-    void *state;
-    const char *detail;
+    const prepared_kernel *prepared;
     /* Weights' addresses are set once; the others before each run. */
     const void **inputs;
     void **outputs;
@@ -29,84 +23,20 @@ struct binding {
     const plan *plan;
     int threads;
     size_t workspace_bytes;
+    kernel_set kernels;
     bound_step steps[];
 };
 
-typedef struct step_weights {
-    weight_source source;
-    weight_store *store;
-    weir_task_context *task;
-    bound_step *bound;
-} step_weights;
-
-static bool is_constant(weight_source *source, int index) {
-    const plan_step *step = CONTAINER_OF(source, step_weights, source)->bound->step;
-    const plan_buffer *buffer = index < step->call.input_count ? step->inputs[index].buffer : NULL;
-    return buffer && buffer->kind == BUFFER_WEIGHT && step->inputs[index].offset == 0 &&
-           desc_same_layout(&step->call.inputs[index], &buffer->weight->desc);
-}
-
-static weir_status pack(weight_source *source, int index, const weight_form *form) {
-    const step_weights *weights = CONTAINER_OF(source, step_weights, source);
-    bound_step *bound = weights->bound;
-    return weight_store_get(weights->store, weights->task,
-                            bound->step->inputs[index].buffer->weight, form, &bound->inputs[index]);
-}
-
-static size_t alignment_of(const plan *plan, const plan_operand *operand) {
-    size_t base = BLOCK_ALIGNMENT;
-    if (!plan->staged && operand->buffer->kind == BUFFER_INPUT) base = operand->buffer->alignment;
-    if (!plan->staged && operand->buffer->kind == BUFFER_LITERAL) base = alignof(max_align_t);
-    size_t bits = base | operand->offset;
-    return bits & -bits;
-}
-
-/* These only name where it runs: a custom step is a task of its own. */
-static const kernel *custom_kernel(const plan *plan, const custom_node *node) {
-    static const kernel host = {.name = "custom host code"}, gpu = {.name = "custom GPU code"};
-    return custom_runs_on_host(node, plan->staged ? WEIR_CUDA : WEIR_CPU) ? &host : &gpu;
-}
-
-static weir_status bind_step(binding *binding, step_weights *weights) {
-    bound_step *bound = weights->bound;
-    const plan_step *step = bound->step;
-    const op_call *call = &step->call;
+static weir_status bind_step(binding *binding, const preparer *preparer, bound_step *bound) {
+    const op_call *call = &bound->step->call;
     size_t room = (size_t)MAX(call->input_count, op_get(call->op)->max_inputs);
-    size_t *alignments = REGION_NEW(&binding->memory, size_t, room);
     bound->inputs = REGION_NEW(&binding->memory, const void *, room);
     bound->outputs = REGION_NEW(&binding->memory, void *, (size_t)call->output_count);
-    if (!alignments || !bound->inputs || !bound->outputs) return fail_no_memory();
-    for (int i = 0; i < (int)room; i++) {
-        alignments[i] = i < call->input_count && step->inputs[i].buffer
-                            ? alignment_of(binding->plan, &step->inputs[i])
-                            : BLOCK_ALIGNMENT;
-    }
-
-    kernel_setup setup = {.task = weights->task,
-                          .call = call,
-                          .threads = binding->threads,
-                          .alignments = alignments,
-                          .weights = &weights->source,
-                          .wants_reference = binding->plan->uses_references};
-    const kernel *chosen;
-    if (step->custom) {
-        chosen = custom_kernel(binding->plan, call->attrs->custom);
-    } else {
-        TRY(kernel_choose(&setup, &chosen));
-    }
-    bound->kernel = chosen;
-    bound->state = setup.state;
-    binding->workspace_bytes = MAX(binding->workspace_bytes, setup.workspace_bytes);
-    bound->detail = region_string(&binding->memory, setup.detail, strlen(setup.detail));
-    if (!bound->detail) return fail_no_memory();
-
-    for (int i = 0; i < call->input_count; i++) {
-        const plan_operand *input = &step->inputs[i];
-        if (!input->buffer || input->buffer->kind != BUFFER_WEIGHT || bound->inputs[i]) continue;
-        const void *plain;
-        TRY(weight_store_get(weights->store, weights->task, input->buffer->weight, NULL, &plain));
-        bound->inputs[i] = (const char *)plain + input->offset;
-    }
+    if (!bound->inputs || !bound->outputs) return fail_no_memory();
+    TRY(prepare_step(preparer, bound->step, &bound->prepared));
+    binding->workspace_bytes = MAX(binding->workspace_bytes, bound->prepared->workspace_bytes);
+    for (int i = 0; i < call->input_count; i++)
+        bound->inputs[i] = bound->prepared->inputs[i].address;
     return WEIR_OK;
 }
 
@@ -116,31 +46,30 @@ weir_status fail_at_step(weir_status status, const plan_step *step) {
 }
 
 weir_status binding_create(const plan *plan, weight_store *store, weir_task_context *task,
-                           int threads, binding **out) {
+                           int threads, kernel_set *recent, binding **out) {
     binding *created =
         calloc(1, sizeof *created + (size_t)plan->step_count * sizeof *created->steps);
     if (!created) return fail_no_memory();
     created->plan = plan;
     created->threads = threads;
 
-    step_weights weights = {{is_constant, pack}, store, task, created->steps};
-    for (const plan_step *step = plan->steps; step; step = step->next, weights.bound++) {
-        weights.bound->step = step;
-        weir_status status = bind_step(created, &weights);
+    preparer preparer = {plan, store, task, threads, recent, &created->kernels};
+    bound_step *bound = created->steps;
+    for (const plan_step *step = plan->steps; step; step = step->next, bound++) {
+        bound->step = step;
+        weir_status status = bind_step(created, &preparer, bound);
         if (status == WEIR_OK) continue;
         binding_destroy(created);
         return fail_at_step(status, step);
     }
+    if (recent) kernel_set_assign(recent, &created->kernels);
     exit_rearm(); /* The vendors make static objects as they first prepare each kind of kernel. */
     *out = created;
     return WEIR_OK;
 }
 
 void binding_destroy(binding *binding) {
-    for (int i = 0; i < binding->plan->step_count; i++) {
-        const bound_step *bound = &binding->steps[i];
-        if (bound->kernel && bound->kernel->release) bound->kernel->release(bound->state);
-    }
+    kernel_set_clear(&binding->kernels);
     region_free(&binding->memory);
     free(binding);
 }
@@ -191,11 +120,12 @@ weir_status binding_run_steps(const binding *binding, weir_task_context *task,
             bound->outputs[i] = address_of(memory, &step->outputs[i]);
         }
         run.call = &step->call;
-        run.state = bound->state;
+        run.state = bound->prepared->state;
         run.inputs = bound->inputs;
         run.outputs = bound->outputs;
-        trace_step_begin(task, step->name, op_get(step->call.op)->name, bound->kernel->name);
-        weir_status status = bound->kernel->run(&run);
+        trace_step_begin(task, step->name, op_get(step->call.op)->name,
+                         bound->prepared->kernel->name);
+        weir_status status = bound->prepared->kernel->run(&run);
         trace_step_end(task);
         if (status != WEIR_OK) return fail_at_step(status, step);
     }
@@ -217,8 +147,8 @@ static const weir_plan_step *describe_step(const bound_step *bound, region *memo
     const char *node = region_string(memory, bound->step->name, strlen(bound->step->name));
     if (!described || !op || !kernel || !node) return NULL;
     op_describe(&bound->step->call, op, DESCRIPTION_CAPACITY);
-    snprintf(kernel, DESCRIPTION_CAPACITY, "%s%s%s", bound->kernel->name,
-             *bound->detail ? ": " : "", bound->detail);
+    snprintf(kernel, DESCRIPTION_CAPACITY, "%s%s%s", bound->prepared->kernel->name,
+             *bound->prepared->detail ? ": " : "", bound->prepared->detail);
     *described = (weir_plan_step){node, op, kernel, desc_to_shape(&bound->step->call.outputs[0])};
     return described;
 }
@@ -233,6 +163,7 @@ weir_status binding_describe(const binding *binding, region *memory, weir_plan_i
     }
     out->step_count = count;
     out->steps = steps;
+    out->kernels_prepared = (size_t)binding->kernels.prepared_count;
     out->arena_bytes = binding->plan->arena_bytes;
     out->workspace_bytes = binding->workspace_bytes;
     return WEIR_OK;

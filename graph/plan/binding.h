@@ -5,8 +5,7 @@
 
 #include <weir/model.h>
 
-#include "graph/plan/plan.h"
-#include "graph/plan/weights.h"
+#include "graph/plan/prepared.h"
 
 typedef struct binding binding;
 
@@ -17,8 +16,10 @@ typedef struct run_memory {
     int32_t *status_word; /* On a GPU, if plan_checks_data. */
 } run_memory;
 
+/* It shares what it can of the `recent` kernels, and leaves its own there. Bindings that share
+ * never run at once. `recent` may be NULL. */
 weir_status binding_create(const plan *plan, weight_store *weights, weir_task_context *task,
-                           int threads, binding **out);
+                           int threads, kernel_set *recent, binding **out);
 void binding_destroy(binding *binding);
 
 /* Runs the steps, or on a GPU queues them. */

@@ -104,6 +104,8 @@ typedef struct weir_plan_info {
     size_t workspace_bytes;
     uint64_t plans_built;            /* By this model so far. */
     const weir_shape *output_shapes; /* One for each of the model's outputs. */
+    /* For this plan. Its other steps share a kernel with one another, or with the plan before. */
+    size_t kernels_prepared;
 } weir_plan_info;
 
 /* Plans for these input shapes (one for each input, in the model's order), chooses kernels and

@@ -21,18 +21,22 @@ static weir_status bind_name(lowering *l, onnx_name *name, graph_value *value) {
 
 /* An initializer is read when it is first needed, so that what folds away never piles up. An input
  * that a function's caller left out gives NULL. */
-static weir_status value_of(lowering *l, onnx_name *name, graph_value **out) {
+static weir_status value_of(lowering *l, onnx_name *name, const onnx_operator *reader,
+                            graph_value **out) {
     if (name->sequence) {
         return fail(
             WEIR_UNSUPPORTED,
             "the sequence '%.200s' is not supported here; export the model with plain tensors",
             name->text);
     }
-    if (!name->value && name->initializer) {
-        weir_status status =
-            onnx_read_tensor(&l->model->file, l->external, name->initializer, l->graph, out);
+    if (name->initializer) {
+        weir_status status = onnx_check_packed_use(name->initializer, reader);
+        if (status == WEIR_OK && !name->value) {
+            status = onnx_read_initializer(&l->model->file, l->external, name->initializer,
+                                           l->graph, out);
+        }
         if (status != WEIR_OK) return fail_within(status, "initializer '%.200s'", name->text);
-        TRY(bind_name(l, name, *out));
+        if (!name->value) TRY(bind_name(l, name, *out));
     }
     *out = name->value;
     return WEIR_OK;
@@ -78,7 +82,7 @@ static weir_status lower_input(lowering *l, const onnx_port *port) {
 
 static weir_status lower_output(lowering *l, const onnx_port *port) {
     graph_value *value;
-    TRY(value_of(l, port->name, &value));
+    TRY(value_of(l, port->name, NULL, &value));
     const tensor_desc *desc = &value->desc;
     if (port->data_type && port->data_type != desc->dtype) {
         weir_dtype declared;
@@ -106,7 +110,7 @@ static weir_status gather_inputs(lowering *l, const lowering_row *row) {
     for (int i = 0; i < MAX(required, node->input_count); i++) {
         onnx_name *name = i < node->input_count ? node->inputs[i] : NULL;
         if (name && name->sequence && i == 0 && onnx_takes_sequence(row)) continue;
-        if (name) TRY(value_of(l, name, &l->inputs[i]));
+        if (name) TRY(value_of(l, name, node->op, &l->inputs[i]));
         if (i < required && !l->inputs[i]) return fail(WEIR_CORRUPT, "input %d is missing", i);
     }
     return WEIR_OK;
@@ -243,7 +247,7 @@ static weir_status lower_inline(lowering *l, const onnx_graph *source, graph_val
         if (!port)
             return fail(WEIR_CORRUPT, "its body gives %d outputs, but %d are needed", i,
                         output_count);
-        TRY(value_of(l, port->name, &outputs[i]));
+        TRY(value_of(l, port->name, NULL, &outputs[i]));
         if (!outputs[i])
             return fail(WEIR_CORRUPT, "the output '%.200s' has no value", port->name->text);
         if (port->name->scope == source) l->states[outputs[i]->id].readers_left--;
