@@ -13,10 +13,13 @@
 
 #include "kernels/accumulate/attrs.h"
 #include "kernels/elementwise/attrs.h"
+#include "kernels/gather/attrs.h"
+#include "kernels/grid_sample/attrs.h"
 #include "kernels/locate/attrs.h"
 #include "kernels/quantized_matmul/attrs.h"
 #include "kernels/recurrence/attrs.h"
 #include "kernels/reduce/attrs.h"
+#include "kernels/resample/attrs.h"
 #include "kernels/roi_align/attrs.h"
 #include "kernels/scatter/attrs.h"
 #include "kernels/sort/attrs.h"
@@ -55,12 +58,12 @@ typedef enum op_id {
     OP_OVERLAP_ADD,      /* patches, [bias], [host sizes]; `overlap_add` */
     OP_RECURRENCE,       /* gates, weights, [bias], [states]; `recurrence` */
     OP_SORT,             /* x of numbers, [host count]; `sort` */
-    OP_SUPPRESS,         /* boxes, [classes], [eligible]; `suppress` */
+    OP_SUPPRESS,         /* boxes, [classes], [eligible], [scores], [limits]; `suppress` */
     OP_ROI_ALIGN,        /* x, boxes, images; `roi_align` */
     OP_LOCATE,           /* x of numbers -> int64; `locate` */
     OP_ACCUMULATE,       /* x of numbers; `accumulate` */
     OP_SCATTER,          /* x, indices, updates; `scatter` */
-    OP_COMPACT,          /* bool flags, host count */
+    OP_COMPACT,          /* A list of bool, [host count]; see compact.h */
     OP_QUANTIZE,         /* x, scale, [zero point]; `quantize` */
     OP_QUANTIZED_MATMUL, /* 8-bit a and b; `quantized_matmul` */
     OP_DEQUANTIZE,
@@ -68,6 +71,10 @@ typedef enum op_id {
     OP_QUANTIZED_CONV,
     OP_LINEAR_ATTENTION,
     OP_DETERMINANT, /* x (...,n,n) of reals -> (...) */
+    OP_PICK,        /* x, indices -> the parts that they name; `pick` */
+    OP_PAD,         /* x, fill, host before, host after, [host axes]; `pad` */
+    OP_RESIZE,      /* x, fill, [host scales], [host sizes], [host region]; `resize` */
+    OP_GRID_SAMPLE, /* x, grid; `grid_sample` */
     /* A view: x, host a, host b -> x. Fails with `complaint` unless a <= b, which are integers. */
     OP_REQUIRE,
     OP_COUNT,
@@ -169,6 +176,10 @@ typedef union op_attrs {
     locate_attrs locate;
     accumulate_attrs accumulate;
     scatter_attrs scatter;
+    pick_attrs pick;
+    pad_kind pad;
+    resize_attrs resize;
+    grid_sample_attrs grid_sample;
     quantized_matmul_attrs quantized_matmul;
     const char *complaint; /* Static. */
     int axis;

@@ -11,6 +11,7 @@
 #include "kernels/custom/infer.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/gather/gather.h"
+#include "kernels/grid_sample/grid_sample.h"
 #include "kernels/layer_norm/layer_norm.h"
 #include "kernels/locate/locate.h"
 #include "kernels/loops.h"
@@ -22,6 +23,7 @@
 #include "kernels/range/range.h"
 #include "kernels/recurrence/recurrence.h"
 #include "kernels/reduce/reduce.h"
+#include "kernels/resample/resample.h"
 #include "kernels/roi_align/roi_align.h"
 #include "kernels/rules.h"
 #include "kernels/scatter/scatter.h"
@@ -78,6 +80,10 @@ static const op_def *const registry[OP_COUNT] = {
     [OP_QUANTIZED_CONV] = &quantized_conv_op,
     [OP_LINEAR_ATTENTION] = &linear_attention_op,
     [OP_DETERMINANT] = &determinant_op,
+    [OP_PICK] = &pick_op,
+    [OP_PAD] = &pad_op,
+    [OP_RESIZE] = &resize_op,
+    [OP_GRID_SAMPLE] = &grid_sample_op,
     [OP_REQUIRE] = &require_op,
 
 };

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "kernels/gather/address.h"
 #include "kernels/rules.h"
 
 static weir_status infer(dim_context *dims, op_call *call) {
@@ -16,16 +17,7 @@ static weir_status infer(dim_context *dims, op_call *call) {
     for (int i = 0; i < axis; i++) y->dims[y->rank++] = x->dims[i];
     for (int i = 0; i < indices->rank; i++) y->dims[y->rank++] = indices->dims[i];
     for (int i = axis + 1; i < x->rank; i++) y->dims[y->rank++] = x->dims[i];
-
-    /* No index is in range, and a kernel would have no element to stay in bounds with. */
-    if (x->dims[axis] == 0 && desc_is_known(y)) {
-        for (int i = 0; i < y->rank; i++) {
-            if (y->dims[i] == 0) return WEIR_OK;
-        }
-        return fail(WEIR_INVALID_ARGUMENT, "axis %d of %s has no elements to gather", axis,
-                    desc_text(x).text);
-    }
-    return WEIR_OK;
+    return check_indexed_axes(x, axis, axis + 1, y);
 }
 
 weir_status gather_index_error(int64_t index, int64_t size) {

@@ -6,12 +6,10 @@ template <class T> void gather(const gather_args &args) {
     const void *indices = args.tensors.inputs[1];
     for_each_index(args.walk.count, [&](int64_t i) {
         offsets<3> at = locate<3>(args.walk, i);
-        int64_t index = args.wide_indices ? static_cast<const int64_t *>(indices)[at.of[2]]
-                                          : static_cast<const int32_t *>(indices)[at.of[2]];
-        if (index < 0) index += args.axis_size;
+        int64_t offset;
         T value = {};
-        if (index >= 0 && index < args.axis_size) {
-            value = x[at.of[1] + index * args.axis_stride];
+        if (indexed_offset(&args.indexed, indices, at.of[2], &offset)) {
+            value = x[at.of[1] + offset];
         } else {
             atomicExch(args.tensors.status_word, args.fault);
         }

@@ -3,7 +3,8 @@
 
 #include "kernels/kernel.h"
 
-extern const op_def gather_op;
+extern const op_def gather_op, pick_op;
+/* They serve both. */
 extern const kernel *const gather_cpu_kernels[], *const gather_cuda_kernels[];
 
 weir_status gather_reference(const op_call *call, const void *const *inputs, void *const *outputs);

@@ -1,75 +1,86 @@
+#include <stdatomic.h>
+
 #include "kernels/cpu/copy.h"
 #include "kernels/cpu/state.h"
 #include "kernels/cpu/team.h"
+#include "kernels/gather/address.h"
 #include "kernels/gather/gather.h"
 
-typedef struct line {
-    int64_t count, step;
-} line;
+enum { TO, FROM, INDICES };
+enum { SPAN_ELEMENTS = 4096 };
 
-/* The output is (outer, indices, inner), and the input (outer, axis, inner). */
 typedef struct gather_state {
-    line outer, indices, axis, inner;
+    sweep sweep;
+    indexed_axes indexed;
     int64_t element_size;
-    int team;
+    atomic_bool met_bad_index;
 } gather_state;
 
-/* Whether axes `first` to `end` make one evenly spaced line in row-major order. */
-static bool as_line(const tensor_desc *desc, int first, int end, line *out) {
-    *out = (line){1, 1};
-    for (int axis = end - 1; axis >= first; axis--) {
-        if (desc->dims[axis] == 1) continue;
-        if (out->count == 1) out->step = desc->strides[axis];
-        if (desc->strides[axis] != out->count * out->step) return false;
-        out->count *= desc->dims[axis];
+static weir_status prepare(kernel_setup *setup) {
+    const tensor_desc *x = setup->call->inputs, *y = setup->call->outputs;
+    addressing at = addressing_of(setup->call, x, y);
+    gather_state state = {.sweep = {loop_nest_of(LOOP_OPERANDS(y, &at.in_x, &at.in_indices)),
+                                    SPAN_ELEMENTS, team_size(setup, (double)desc_count(y))},
+                          .indexed = at.indexed,
+                          .element_size = (int64_t)weir_dtype_size(x->dtype)};
+    return state_keep(setup, &state, sizeof state);
+}
+
+/* Inlined with a constant `size`, so that each element is one move. The output is dense. */
+static inline bool gather_each(const kernel_run *run, const indexed_axes *indexed,
+                               const int64_t *offsets, int64_t count, int64_t size) {
+    const int64_t *steps = ((const gather_state *)run->state)->sweep.nest.row_strides;
+    const int64_t from_step = steps[FROM], index_step = steps[INDICES], first = offsets[INDICES];
+    const char *from = (const char *)run->inputs[0] + offsets[FROM] * size;
+    const void *indices = run->inputs[1];
+    char *restrict to = (char *)run->outputs[0] + offsets[TO] * size;
+    for (int64_t i = 0, offset; i < count; i++) {
+        if (!indexed_offset(indexed, indices, first + i * index_step, &offset)) return false;
+        memcpy(to + i * size, from + (i * from_step + offset) * size, (size_t)size);
     }
     return true;
 }
 
-static weir_status prepare(kernel_setup *setup) {
-    const tensor_desc *x = &setup->call->inputs[0], *indices = &setup->call->inputs[1];
-    int axis = desc_axis(x, setup->call->attrs->axis);
-    gather_state state = {.axis = {x->dims[axis], x->strides[axis]},
-                          .element_size = (int64_t)weir_dtype_size(x->dtype),
-                          .team = team_size(setup, (double)desc_count(setup->call->outputs))};
-    if (!as_line(x, 0, axis, &state.outer) || !as_line(x, axis + 1, x->rank, &state.inner) ||
-        !as_line(indices, 0, indices->rank, &state.indices) ||
-        !desc_has_layout(setup->call->outputs, LAYOUT_ROW_MAJOR)) {
-        return decline("the axes do not merge");
+static bool gather_row(const kernel_run *run, const int64_t *offsets, int64_t count) {
+    const gather_state *state = run->state;
+    const int64_t *steps = state->sweep.nest.row_strides, size = state->element_size;
+    const indexed_axes *indexed = &state->indexed;
+    if (steps[INDICES] == 0) {
+        int64_t offset;
+        if (!indexed_offset(indexed, run->inputs[1], offsets[INDICES], &offset)) return false;
+        copy_elements((char *)run->outputs[0] + offsets[TO] * size, 1,
+                      (const char *)run->inputs[0] + (offsets[FROM] + offset) * size, steps[FROM],
+                      count, size);
+        return true;
     }
-    return state_keep(setup, &state, sizeof state);
+    if (size == 4 && indexed->count == 1 && indexed->wide && !indexed->refuses_negative) {
+        /* The usual case, spelt out so that the compiler drops its tests. */
+        const indexed_axes one = {.count = 1,
+                                  .wide = true,
+                                  .sizes = {indexed->sizes[0]},
+                                  .strides = {indexed->strides[0]}};
+        return gather_each(run, &one, offsets, count, 4);
+    }
+    if (size == 4) return gather_each(run, indexed, offsets, count, 4);
+    if (size == 8) return gather_each(run, indexed, offsets, count, 8);
+    if (size == 2) return gather_each(run, indexed, offsets, count, 2);
+    return gather_each(run, indexed, offsets, count, 1);
 }
 
-static int64_t index_at(const kernel_run *run, int64_t position) {
-    const gather_state *state = run->state;
-    int64_t offset = position * state->indices.step;
-    return run->call->inputs[1].dtype == WEIR_INT64 ? ((const int64_t *)run->inputs[1])[offset]
-                                                    : ((const int32_t *)run->inputs[1])[offset];
-}
-
-static void gather_rows(const void *job, int64_t begin, int64_t end, int member) {
-    (void)member;
-    const kernel_run *run = job;
-    const gather_state *state = run->state;
-    const int64_t size = state->element_size;
-    for (int64_t row = begin; row < end; row++) {
-        int64_t index = index_at(run, row % state->indices.count);
-        if (index < 0) index += state->axis.count;
-        int64_t offset = row / state->indices.count * state->outer.step + index * state->axis.step;
-        copy_elements((char *)run->outputs[0] + row * state->inner.count * size, 1,
-                      (const char *)run->inputs[0] + offset * size, state->inner.step,
-                      state->inner.count, size);
-    }
+static void gather_span(const kernel_run *run, const void *job, const int64_t *offsets,
+                        int64_t count, int member) {
+    (void)job, (void)member;
+    gather_state *state = run->state;
+    if (!gather_row(run, offsets, count)) atomic_store(&state->met_bad_index, true);
 }
 
 static weir_status run(const kernel_run *run) {
-    const gather_state *state = run->state;
-    const int64_t size = state->axis.count;
-    for (int64_t position = 0; position < state->indices.count; position++) {
-        int64_t index = index_at(run, position);
-        if (index < -size || index >= size) return gather_index_error(index, size);
-    }
-    return team_run(run, state->team, state->outer.count * state->indices.count, gather_rows, run);
+    gather_state *state = run->state;
+    atomic_store_explicit(&state->met_bad_index, false, memory_order_relaxed);
+    TRY(sweep_run(&state->sweep, run, gather_span, NULL));
+    /* The reference finds the first bad index, and names it. */
+    return atomic_load(&state->met_bad_index) ? op_evaluate(run->call, run->inputs, run->outputs)
+                                              : WEIR_OK;
 }
 
 static const kernel gather_kernel = {"cpu gather", prepare, run, free};

@@ -16,6 +16,9 @@ typedef struct roi_align_attrs {
     bool half_pixel;
     /* Each bin has channels of its own: output channel c reads channel c * bins + bin. */
     bool position_sensitive;
+    /* As in Caffe2 and ONNX: not the mean, but the greatest of all the samples' weighted corners.
+     */
+    bool maximum;
 } roi_align_attrs;
 
 #endif

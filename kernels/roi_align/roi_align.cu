@@ -9,7 +9,7 @@ template <int WIDTH> void roi_align(const roi_align_args &args) {
         int64_t pixel = index, channel = peel(pixel, args.channels) * WIDTH;
         pack<float, WIDTH> means = splat<float, WIDTH>(0.0f);
         if (images[cuda_divide(pixel, &args.bins)] < args.geometry.batch) {
-            roi_average(&args.geometry, x, boxes, images, pixel, channel, WIDTH, means.lane);
+            roi_pool(&args.geometry, x, boxes, images, pixel, channel, WIDTH, means.lane);
         } else {
             atomicExch(args.tensors.status_word, args.fault);
         }

@@ -6,6 +6,8 @@
 
 enum { ROI_INPUT, ROI_BOXES, ROI_IMAGES, ROI_INPUT_COUNT };
 
+#define ROI_LOWEST (-0x1.fffffep127f)
+
 /* A bin along one axis: 0 is the height, and 1 the width. */
 typedef struct roi_bin {
     float start, length;
@@ -63,11 +65,28 @@ static inline void roi_add_pair(const float *pixel, int64_t right, float share, 
         out[i] += near * pixel[i * step] + far * pixel[right + i * step];
 }
 
+/* Raises `out` to the weighted pixels of such a pair. A NaN is passed over. */
+static inline void roi_raise_pair(const float *pixel, int64_t right, float share, float weight,
+                                  int64_t step, int64_t count, float *out) {
+    for (int64_t i = 0; i < count; i++) {
+        float near = weight * (1 - share) * pixel[i * step];
+        float far = weight * share * pixel[right + i * step];
+        out[i] = near > out[i] ? near : out[i];
+        out[i] = far > out[i] ? far : out[i];
+    }
+}
+
+static inline bool roi_is_inside(const roi_bin *bin, int64_t size) {
+    roi_sample sample;
+    return bin->samples > 0 && roi_sample_at(bin, 0, size, &sample) &&
+           roi_sample_at(bin, bin->samples - 1, size, &sample);
+}
+
 /* Sets `count` channels of the output's `pixel`, which counts through all boxes. Both tensors have
  * their channels last, and no image is past the batch. */
-static inline void roi_average(const roi_geometry *geometry, const float *x, const float *boxes,
-                               const int32_t *images, int64_t pixel, int64_t channel, int64_t count,
-                               float *out) {
+static inline void roi_pool(const roi_geometry *geometry, const float *x, const float *boxes,
+                            const int32_t *images, int64_t pixel, int64_t channel, int64_t count,
+                            float *out) {
     const roi_align_attrs *attrs = &geometry->attrs;
     const int64_t bins = (int64_t)attrs->size[0] * attrs->size[1];
     const int64_t region = pixel / bins, bin = pixel % bins;
@@ -79,6 +98,10 @@ static inline void roi_average(const roi_geometry *geometry, const float *x, con
     const int64_t start = images[region] * geometry->height * line + channel * step + bin % step;
     roi_bin down = roi_bin_of(attrs, boxes + 4 * region, 1, 0, bin / attrs->size[1]);
     roi_bin across = roi_bin_of(attrs, boxes + 4 * region, 1, 1, bin % attrs->size[1]);
+    if (attrs->maximum && roi_is_inside(&down, geometry->height) &&
+        roi_is_inside(&across, geometry->width)) {
+        for (int64_t i = 0; i < count; i++) out[i] = ROI_LOWEST;
+    }
     roi_sample row, column;
     for (int j = 0; j < down.samples; j++) {
         if (!roi_sample_at(&down, j, geometry->height, &row)) continue;
@@ -87,6 +110,11 @@ static inline void roi_average(const roi_geometry *geometry, const float *x, con
             const float *corner = x + start + row.low * line + column.low * geometry->channels;
             int64_t below = (row.high - row.low) * line;
             int64_t right = (column.high - column.low) * geometry->channels;
+            if (attrs->maximum) {
+                roi_raise_pair(corner, right, column.share, 1 - row.share, step, count, out);
+                roi_raise_pair(corner + below, right, column.share, row.share, step, count, out);
+                continue;
+            }
             float weight = 1 / (float)(down.samples * across.samples);
             float upper = (1 - row.share) * weight, lower = row.share * weight;
             roi_add_pair(corner, right, column.share, upper, step, count, out);

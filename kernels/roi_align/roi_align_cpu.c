@@ -21,9 +21,9 @@ static void fill_pixels(const void *job, int64_t begin, int64_t end, int member)
     const roi_state *state = run->state;
     const int64_t channels = run->call->outputs->dims[1];
     for (int64_t pixel = begin; pixel < end; pixel++) {
-        roi_average(&state->geometry, run->inputs[ROI_INPUT], run->inputs[ROI_BOXES],
-                    run->inputs[ROI_IMAGES], pixel, 0, channels,
-                    (float *)run->outputs[0] + pixel * channels);
+        roi_pool(&state->geometry, run->inputs[ROI_INPUT], run->inputs[ROI_BOXES],
+                 run->inputs[ROI_IMAGES], pixel, 0, channels,
+                 (float *)run->outputs[0] + pixel * channels);
     }
 }
 

@@ -4,7 +4,16 @@
 
 #include "kernels/cuda/common_args.h"
 
-enum { SUPPRESS_BOXES, SUPPRESS_CLASSES, SUPPRESS_ELIGIBLE, SUPPRESS_INPUT_COUNT };
+enum {
+    SUPPRESS_BOXES,
+    SUPPRESS_CLASSES,
+    SUPPRESS_ELIGIBLE,
+    SUPPRESS_SCORES,
+    SUPPRESS_MOST,
+    SUPPRESS_OVERLAP,
+    SUPPRESS_FLOOR,
+    SUPPRESS_INPUT_COUNT
+};
 
 typedef struct box {
     float left, top, right, bottom, area;
@@ -31,11 +40,36 @@ static inline bool box_suppresses(const box *kept, const box *other, float overl
     return shared / (kept->area + other->area - shared) > overlap;
 }
 
+typedef struct suppress_problem {
+    suppress_attrs attrs;
+    int64_t lists, lists_per_image, length, most;
+    bool has_floor;
+    float floor;
+} suppress_problem;
+
+enum { SUPPRESS_POSITION_BITS = 31, SUPPRESS_LONGEST = 0x7fffffff, SUPPRESS_NO_TURN = -1 };
+
+/* The greatest priority takes the next turn. No two boxes of a list have the same. */
+static inline int64_t suppress_priority(const suppress_problem *problem, float score,
+                                        int64_t position) {
+    if (problem->has_floor ? !(score > problem->floor) : score != score) return SUPPRESS_NO_TURN;
+    union {
+        float real;
+        int32_t bits;
+    } pun = {score};
+    int64_t magnitude = pun.bits & 0x7fffffff;
+    int64_t rank = 0x7fffffff + (pun.bits < 0 ? -magnitude : magnitude);
+    return rank << SUPPRESS_POSITION_BITS | (SUPPRESS_LONGEST - position);
+}
+
+static inline int64_t suppress_position(int64_t priority) {
+    return SUPPRESS_LONGEST - (priority & SUPPRESS_LONGEST);
+}
+
 typedef struct suppress_args {
     cuda_tensors tensors;
-    suppress_attrs attrs;
-    int64_t lists, length;
-    bool *alive; /* One for each box. */
+    suppress_problem problem;
+    bool *alive; /* One for each box of each list. */
 } suppress_args;
 
 #endif

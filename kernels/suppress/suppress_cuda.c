@@ -2,13 +2,12 @@
 #include "kernels/suppress/suppress.h"
 
 static weir_status prepare(kernel_setup *setup) {
-    const tensor_desc *y = setup->call->outputs;
-    suppress_args args = {
-        .attrs = setup->call->attrs->suppress, .lists = y->dims[0], .length = y->dims[1]};
-    setup->workspace_bytes = (size_t)desc_count(y) * sizeof *args.alive;
+    suppress_args args = {.problem = suppress_problem_of(setup->call)};
+    setup->workspace_bytes =
+        (size_t)(args.problem.lists * args.problem.length) * sizeof *args.alive;
     return cuda_prepare_launch(setup,
                                cuda_entry_in("kernels/suppress/suppress.cu", "weir_suppress"),
-                               cuda_grid_of_blocks(args.lists), &args, sizeof args);
+                               cuda_grid_of_blocks(args.problem.lists), &args, sizeof args);
 }
 
 static weir_status run(const kernel_run *run) {
