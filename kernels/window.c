@@ -47,11 +47,6 @@ static weir_status infer_axis(dim_context *dims, const op_call *call, int index,
     }
 
     int64_t extent = dim_add(dims, dim_mul(dims, dim_sub(dims, axis.size, 1), axis.dilation), 1);
-    if (pools && MAX(axis.pad_begin, axis.pad_end) >= extent) {
-        return fail(WEIR_INVALID_ARGUMENT,
-                    "a pad of %" PRId64 " is not shorter than the window, which spans %" PRId64,
-                    MAX(axis.pad_begin, axis.pad_end), extent);
-    }
     int64_t before_end_pad = dim_add(dims, axis.input, axis.pad_begin);
     int64_t slack = dim_sub(dims, dim_add(dims, before_end_pad, axis.pad_end), extent);
     if (pools && call->attrs->pool.ceil_mode) {
@@ -140,6 +135,16 @@ tensor_desc window_full_rank(const tensor_desc *desc) {
         full.strides[full.rank] = 0;
     }
     return full;
+}
+
+bool window_may_miss_input(const window_geometry *window) {
+    bool may = false;
+    for (int i = 0; i < window->rank; i++) {
+        const window_axis *axis = &window->axes[i];
+        may |= axis->dilation > axis->input ||
+               MAX(axis->pad_begin, axis->pad_end) > (axis->size - 1) * axis->dilation;
+    }
+    return may;
 }
 
 double window_taps_per_output(const op_call *call) {

@@ -65,6 +65,9 @@ static inline int64_t window_tap_offset(const window_geometry *window, const win
 /* `desc` with axes of size 1 added up to MAX_SPATIAL_RANK spatial ones. */
 tensor_desc window_full_rank(const tensor_desc *desc);
 
+/* False if each position of the window surely covers an element. */
+bool window_may_miss_input(const window_geometry *window);
+
 /* The most elements of one channel that a window covers. */
 double window_taps_per_output(const op_call *call);
 

@@ -6,9 +6,11 @@
 #include "kernels/window.h"
 
 static weir_status infer(dim_context *dims, op_call *call) {
-    TRY(check_kind(call->attrs->pool.kind, POOL_AVERAGE + 1, "pooling"));
+    TRY(check_kind(call->attrs->pool.kind, POOL_MAX_INDEX + 1, "pooling"));
     TRY(check_type(&call->inputs[0], TYPES_FLOAT, "the input"));
-    return window_infer(dims, call);
+    TRY(window_infer(dims, call));
+    if (call->attrs->pool.kind == POOL_MAX_INDEX) call->outputs[0].dtype = WEIR_INT64;
+    return WEIR_OK;
 }
 
 static layout input_layout(const op_call *call, int index) {
@@ -18,7 +20,8 @@ static layout input_layout(const op_call *call, int index) {
 }
 
 static void describe(const op_call *call, char *text, size_t size) {
-    snprintf(text, size, "%s_pool", call->attrs->pool.kind == POOL_MAX ? "max" : "average");
+    static const char *const names[] = {"max", "average", "sum", "max_index"};
+    snprintf(text, size, "%s_pool", names[call->attrs->pool.kind]);
 }
 
 static double steps(const op_call *call) {

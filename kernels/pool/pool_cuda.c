@@ -5,7 +5,9 @@
 static weir_status prepare(kernel_setup *setup) {
     const op_call *call = setup->call;
     int64_t channels = call->inputs[0].dims[1];
-    int width = (channels | cuda_alignments_of(setup).of[1]) % CUDA_VECTOR ? 1 : CUDA_VECTOR;
+    bool locates = call->attrs->pool.kind == POOL_MAX_INDEX;
+    int width =
+        locates || (channels | cuda_alignments_of(setup).of[1]) % CUDA_VECTOR ? 1 : CUDA_VECTOR;
     pool_args args = {
         .window = cuda_window_of(call),
         .count = desc_count(call->outputs) / width,
@@ -13,8 +15,10 @@ static weir_status prepare(kernel_setup *setup) {
         .kind = call->attrs->pool.kind,
         .count_pads = call->attrs->pool.count_pads,
     };
-    return cuda_prepare_launch(setup, cuda_entry_in("kernels/pool/pool.cu", "weir_pool_x%d", width),
-                               cuda_grid_of_threads(args.count), &args, sizeof args);
+    static const char path[] = "kernels/pool/pool.cu";
+    cuda_entry entry = locates ? cuda_entry_in(path, "weir_pool_index")
+                               : cuda_entry_in(path, "weir_pool_x%d", width);
+    return cuda_prepare_launch(setup, entry, cuda_grid_of_threads(args.count), &args, sizeof args);
 }
 
 static const kernel pool = CUDA_SINGLE_LAUNCH(prepare);

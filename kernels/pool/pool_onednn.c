@@ -20,6 +20,9 @@ static weir_status prepare(kernel_setup *setup) {
     const op_call *call = setup->call;
     const pool_attrs *attrs = &call->attrs->pool;
     window_geometry window = window_of(call);
+    if (attrs->kind > POOL_AVERAGE) return fail(WEIR_UNSUPPORTED, "oneDNN has no such pool");
+    if (window_may_miss_input(&window))
+        return fail(WEIR_UNSUPPORTED, "a window may miss the input");
     for (int i = 0; i < window.rank; i++) {
         if (window.axes[i].overhang && attrs->kind == POOL_AVERAGE && attrs->count_pads) {
             return fail(WEIR_UNSUPPORTED, "oneDNN would count what ceil_mode adds");

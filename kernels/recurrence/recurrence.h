@@ -12,5 +12,6 @@ weir_status recurrence_reference(const op_call *call, const void *const *inputs,
 
 /* Of an inferred call of known sizes. */
 recurrence_sizes recurrence_sizes_of(const op_call *call);
+weir_status recurrence_check_length(const recurrence_sizes *sizes, int64_t length);
 
 #endif

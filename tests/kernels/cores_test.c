@@ -25,8 +25,8 @@ TEST(cores, a_recurrence_ends_with_its_last_states) {
     value steps = TENSOR(DIMS(3, 1, 1), 1, -9, 3), weight = TENSOR(DIMS(1, 1), 2), absent = {0};
     CHECK_NUMBERS(APPLY(OP_RECURRENCE, ATTRS(.recurrence.cell = CELL_RELU), steps, weight), 1, 0, 3,
                   3);
-    CHECK_NUMBERS(APPLY(OP_RECURRENCE, ATTRS(.recurrence = {CELL_RELU, true}), steps, weight,
-                        FLOATS(1), TENSOR(DIMS(1, 1, 1), 2)),
+    CHECK_NUMBERS(APPLY(OP_RECURRENCE, ATTRS(.recurrence = {CELL_RELU, .backward = true}), steps,
+                        weight, FLOATS(1), TENSOR(DIMS(1, 1, 1), 2)),
                   18, 8, 8, 18);
     /* With sums of 0 each gate is half open, and nothing new comes in. */
     CHECK_NUMBERS(APPLY(OP_RECURRENCE, ATTRS(.recurrence.cell = CELL_LSTM),

@@ -97,7 +97,8 @@ static op_attrs pick_attrs(program *program, op_id op) {
                                           .size = {number(program, 1, 2), 1, 1},
                                           .groups = number(program, 1, 1)}};
     case OP_RECURRENCE:
-        return (op_attrs){.recurrence = {(cell_kind)number(program, 0, CELL_GRU), flag}};
+        return (op_attrs){
+            .recurrence = {(cell_kind)number(program, 0, CELL_GRU), .backward = flag}};
     case OP_SORT: return (op_attrs){.sort = {small, flag, number(program, 0, 1) != 0}};
     case OP_ROI_ALIGN:
         return (op_attrs){.roi_align = {.size = {(int)number(program, 1, 2), 1},
@@ -121,6 +122,10 @@ static int shape_inputs(program *program, op_id op, twin *inputs, int count) {
         inputs[0] = (twin){SHAPED(symbol, symbol, 4), counting(DIMS(known, known, 4), 0)};
         inputs[1] = both(counting(DIMS(4, random_int(&program->random, 0, 1) ? 1 : 4), 0));
         return 2;
+    case OP_LINEAR_ATTENTION:
+        inputs[0] = inputs[1] = inputs[2] =
+            (twin){SHAPED(1, 2, symbol, symbol), counting(DIMS(1, 2, known, known), 0)};
+        return 3;
     case OP_SUPPRESS:
         inputs[0] = (twin){SHAPED(2, symbol, 4), counting(DIMS(2, known, 4), 0)};
         return 1;
@@ -183,8 +188,8 @@ static void keep(program *program, twin made) {
 /* Whether the call was valid. */
 static bool step(program *program, op_id op) {
     op_attrs attrs = pick_attrs(program, op);
-    twin inputs[5], made;
-    value symbolic[5], concrete[5];
+    twin inputs[WORKBENCH_MAX_INPUTS], made;
+    value symbolic[WORKBENCH_MAX_INPUTS], concrete[WORKBENCH_MAX_INPUTS];
     int count = pick_inputs(program, op, inputs);
     for (int i = 0; i < count; i++) {
         symbolic[i] = inputs[i].symbolic;

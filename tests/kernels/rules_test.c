@@ -48,9 +48,6 @@ TEST(rules, name_what_is_wrong) {
     INVALID("axis 3 of float32[1,4,5,5], with its pads, is shorter", OP_CONV, conv, image,
             SHAPED(6, 2, 5, 6));
     INVALID("stride is 0", OP_CONV, NULL, image, SHAPED(6, 4, 1, 1));
-    INVALID("a pad of 2", OP_POOL,
-            ATTRS(.pool = {.kind = POOL_MAX, .window = even_window(1, 1, 2), .size = {2, 2}}),
-            image);
 }
 
 TEST(rules, name_the_limit_that_is_passed) {

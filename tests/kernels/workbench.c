@@ -6,7 +6,6 @@
 #include "engine/base/region.h"
 #include "kernels/element.h"
 
-#define MAX_INPUTS 5
 #define MAX_EVALUATED 4096
 
 dim_context workbench_dims;
@@ -62,8 +61,8 @@ static bool is_concrete(const value *input) {
 
 weir_status try_apply(op_id op, const op_attrs *attrs, const value *inputs, int count, value *out) {
     static const op_attrs no_attrs;
-    tensor_desc descs[MAX_INPUTS] = {0};
-    const void *contents[MAX_INPUTS] = {0};
+    tensor_desc descs[WORKBENCH_MAX_INPUTS] = {0};
+    const void *contents[WORKBENCH_MAX_INPUTS] = {0};
     bool concrete = true;
     for (int i = 0; i < count; i++) {
         descs[i] = inputs[i].desc;

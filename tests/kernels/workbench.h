@@ -6,6 +6,8 @@
 #include "kernels/op.h"
 #include "tests/harness/test.h"
 
+#define WORKBENCH_MAX_INPUTS 12
+
 /* A zeroed one is an absent input. `data` is NULL if it is not known, and may hold symbols. */
 typedef struct value {
     tensor_desc desc;

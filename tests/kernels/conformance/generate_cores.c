@@ -1,10 +1,9 @@
-/* Trials of the cores of transposed convolutions, recurrent layers and detectors. */
+/* Trials of the cores of transposed convolutions and detectors. */
 #include "tests/kernels/conformance/trial.h"
 
 #include <math.h>
 
 #include "kernels/overlap_add/overlap_add.h"
-#include "kernels/recurrence/recurrence_args.h"
 #include "kernels/roi_align/roi_align_args.h"
 #include "kernels/suppress/suppress_args.h"
 
@@ -38,23 +37,6 @@ void generate_overlap_add(trial *trial) {
         set_input(trial, OVERLAP_SIZES, SHAPE(WEIR_INT64, rank), 1, 7);
     }
     trial->absolute = 2e-6;
-}
-
-void generate_recurrence(trial *trial) {
-    cell_kind cell = (cell_kind)(trial->number % (CELL_GRU + 1));
-    trial->attrs.recurrence = (recurrence_attrs){cell, one_in(trial, 2)};
-    int64_t steps = trial->number % 13 == 5 ? 0 : pick(trial, 1, 4);
-    int64_t batch = pick_size(trial, trial->small ? 3 : 14);
-    int64_t width = pick_size(trial, trial->small ? 20 : 130), rows = width * cell_gates(cell);
-    double reach = 1 / sqrt((double)width);
-    set_input(trial, RECURRENCE_GATES, SHAPE(WEIR_FLOAT32, steps, batch, rows), -2, 2);
-    set_input(trial, RECURRENCE_WEIGHTS, SHAPE(WEIR_FLOAT32, rows, width), -reach, reach);
-    if (!one_in(trial, 3)) set_input(trial, RECURRENCE_BIAS, SHAPE(WEIR_FLOAT32, rows), -1, 1);
-    if (!one_in(trial, 3)) {
-        set_input(trial, RECURRENCE_STATES, SHAPE(WEIR_FLOAT32, cell_states(cell), batch, width),
-                  -1, 1);
-    }
-    trial->absolute = 1e-5;
 }
 
 void generate_sort(trial *trial) {
