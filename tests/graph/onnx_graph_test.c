@@ -127,10 +127,11 @@ TEST(onnx_graph, lists_every_missing_operator_at_once) {
     proto_message(&node, 5, &attribute);
     proto_message(&model.graph, 1, &node);
     proto_message(&model.model, 7, &model.graph);
-    add_function(&model, "Block", "STFT");
-    CHECK_FAILS(try_load(&model), WEIR_UNSUPPORTED, "6 operators are not supported");
-    CHECK_CONTAINS(weir_last_error(), "Det (2), vendor.Relu (1), local.Block (a function, 1), "
-                                      "If (1), TfIdfVectorizer (1), STFT (1); export the model");
+    add_function(&model, "Block", "StringSplit");
+    CHECK_FAILS(try_load(&model), WEIR_UNSUPPORTED, "4 operators are not supported");
+    CHECK_CONTAINS(
+        weir_last_error(),
+        "Det (2), vendor.Relu (1), TfIdfVectorizer (1), StringSplit (1); export the model");
 }
 
 TEST(onnx_graph, a_function_that_is_never_called_does_no_harm) {
@@ -181,19 +182,16 @@ static void check_refusals(const refusal *cases, size_t count, weir_status statu
 
 TEST(onnx_graph, refuses_by_name_what_it_does_not_honour) {
     static const refusal cases[] = {
-        {6, "Relu", "x", "y", NULL, "opset 6 is not supported; export the model with one from 7"},
+        {6, "Relu", "x", "y", NULL, "opset 6 is not supported, for Relu"},
         {28, "Relu", "x", "y", NULL, "opset 28 is not supported"},
         {17, "Relu", "x", "y", "slope=2",
          "node 'y' (Relu, opset 17): the attribute 'slope' is not"},
         {18, "ReduceMean", "x", "y", "axes=[1]", "the attribute 'axes' is not supported"},
-        {18, "ReduceMean", "x,list", "y", NULL, "the axes 'list' may vary from run to run"},
         {17, "Constant", "", "y", "value_string=a", "the attribute 'value_string'"},
-        {17, "MaxPool", "x", "z,y", "kernel_shape=[2,2]", "output 1 ('y') is not supported"},
         {17, "MaxPool", "deep", "y", "kernel_shape=[1,1,1,1]", "4 spatial axes are past the limit"},
-        {15, "BatchNormalization", "x,c,c,c,c", "y", "training_mode=1", "'training_mode'"},
-        {9, "BatchNormalization", "x,c,c,c,c", "y,a,b,d,e", NULL, "'training_mode'"},
-        {13, "Dropout", "x,,flag", "y", NULL, "'training_mode' that may be true"},
-        {17, "LayerNormalization", "x,one", "y", "stash_type=11", "'stash_type' of 11"},
+        {9, "BatchNormalization", "x,c,c,c,c", "e,a,b,d,y", NULL,
+         "output 4 ('y') is not supported"},
+        {17, "LayerNormalization", "x,one", "y", "stash_type=7", "'stash_type' of 7"},
         {17, "Sqrt", "list", "y", NULL,
          "only float32 or float64 there; export the model within that limit"},
         {19, "Cast", "x", "y", "to=17", "the type float8e4m3fn is not supported"},

@@ -3,6 +3,7 @@
 
 #include "graph/formats/indexing.h"
 #include "graph/formats/mxnet/lowering.h"
+#include "graph/formats/response_norm.h"
 
 enum { HEIGHT = 2, WIDTH, IMAGE_RANK };
 
@@ -190,23 +191,8 @@ static graph_value *lower_lrn(lowering *l) {
     if (size < 1 || size % 2 == 0) {
         return REFUSE(l, WEIR_CORRUPT, "nsize is %" PRId64 ", not odd and positive", size);
     }
-    op_attrs pool = {.pool = {.kind = POOL_AVERAGE,
-                              .window = {PADDING_EXPLICIT, {1}, {1}, {size / 2}, {size / 2}},
-                              .size = {size},
-                              .count_pads = true}};
-    /* The window slides along the channels, with the pixels standing in for channels. */
-    graph_value *x = images_at(l, 0), *squares = emit_binary(l, BINARY_MUL, x, x);
-    squares =
-        emit_reshape(l, squares, emit_shape_with(l, x, HEIGHT, IMAGE_RANK, emit_int64(l, -1)));
-    graph_value *means = EMIT(l, OP_POOL, &pool, emit_move_axis(l, squares, 1, 2));
-    means = emit_reshape(l, emit_move_axis(l, means, 2, 1), emit_shape(l, x));
-    graph_value *base =
-        emit_scale_and_shift(l, means, emit_float(l, mxnet_float(l, "alpha", 1e-4f)),
-                             emit_float(l, mxnet_float(l, "knorm", 2)));
-    graph_value *power = emit_float(l, -mxnet_float(l, "beta", 0.75f));
-    /* These have vector kernels on the CPU, and a power has none. */
-    graph_value *exponent = emit_binary(l, BINARY_MUL, emit_unary(l, UNARY_LOG, base), power);
-    return emit_binary(l, BINARY_MUL, x, emit_unary(l, UNARY_EXP, exponent));
+    return emit_response_norm(l, images_at(l, 0), size, mxnet_float(l, "alpha", 1e-4f),
+                              mxnet_float(l, "beta", 0.75f), mxnet_float(l, "knorm", 2));
 }
 
 const mxnet_row mxnet_image_rows[] = {

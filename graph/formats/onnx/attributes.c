@@ -4,9 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define ONNX_STRINGS 8
-#define ONNX_STRINGS_FIELD BYTES_FIELD(9)
-
 const onnx_attribute *onnx_attribute_of(lowering *l, const char *name, onnx_attribute_type type) {
     static const char *const type_names[] = {
         [ONNX_FLOAT] = "a float",
@@ -16,6 +13,7 @@ const onnx_attribute *onnx_attribute_of(lowering *l, const char *name, onnx_attr
         [ONNX_FLOATS] = "a list of floats",
         [ONNX_INTS] = "a list of integers",
         [ONNX_STRINGS] = "a list of strings",
+        [ONNX_GRAPH] = "a graph",
     };
     onnx_attribute *found = NULL;
     for (onnx_attribute *attribute = l->node->attributes; attribute; attribute = attribute->next) {
@@ -202,4 +200,18 @@ window_attrs onnx_window(lowering *l, int rank) {
         }
     }
     return window;
+}
+
+conv_attrs onnx_conv_attrs(lowering *l, const graph_value *weights) {
+    int rank = onnx_spatial_rank(l, MAX_SPATIAL_RANK);
+    conv_attrs attrs = {.window = onnx_window(l, rank), .groups = onnx_int(l, "group", 1)};
+    int64_t size[MAX_SPATIAL_RANK];
+    if (onnx_ints(l, "kernel_shape", size, rank) && weights->desc.rank == rank + 2) {
+        for (int i = 0; i < rank; i++) {
+            if (!dims_differ(size[i], weights->desc.dims[2 + i])) continue;
+            REFUSE(l, WEIR_CORRUPT, "'kernel_shape' does not match the weights, %s",
+                   desc_text(&weights->desc).text);
+        }
+    }
+    return attrs;
 }

@@ -17,5 +17,7 @@ int onnx_words(lowering *l, const char *name, onnx_word *words, int capacity);
 int onnx_spatial_rank(lowering *l, int limit);
 /* From `auto_pad`, `pads`, `strides` and `dilations`. */
 window_attrs onnx_window(lowering *l, int rank);
+/* Those and `group`, for input 0. It checks `kernel_shape` against the weights. */
+conv_attrs onnx_conv_attrs(lowering *l, const graph_value *weights);
 
 #endif

@@ -29,6 +29,56 @@ class Layers(Family):
                 yield case(name, x, kernel_shape=[2, 2], dilations=[2, 3])
         yield case("AveragePool", x, kernel_shape=[3, 3], pads=[1] * 4, count_include_pad=1)
 
+    def lp_pools(self) -> Iterator[Case]:
+        x = self.floats(2, 3, 7, 8)
+        for p in (1, 2, 3):
+            yield case("LpPool", x, kernel_shape=[3, 2], strides=[2, 1], pads=[1, 0, 2, 1], p=p)
+            yield case("GlobalLpPool", x, p=p).giving(
+                (np.abs(x) ** p).sum((2, 3), keepdims=True) ** (1 / p)
+            )
+        yield case("LpPool", x, kernel_shape=[2, 3], auto_pad="SAME_LOWER")
+        if self.opset >= 18:
+            yield case(
+                "LpPool", x, kernel_shape=[2, 2], strides=[3, 3], dilations=[2, 1], ceil_mode=1
+            )
+
+    def maxima(self) -> Iterator[Case]:
+        for shape in ((9,), (5, 6), (3, 4, 5)) if self.opset >= 8 else ():
+            x, ones = self.floats(2, 3, *shape).round(), [1] * len(shape)
+            window = {"kernel_shape": [3] * len(shape), "pads": ones * 2}
+            for order in (0, 1):
+                yield case("MaxPool", x, outputs=2, storage_order=order, **window)
+        for dtype in (np.int8, np.uint8) if self.opset >= 12 else ():
+            x = self.integers(1, 2, 4, 5, dtype=dtype)
+            yield case("MaxPool", x, outputs=2, kernel_shape=[2, 2], pads=[1, 0, 0, 1])
+
+    def rarer_normalisations(self) -> Iterator[Case]:
+        x = self.floats(2, 6, 4, 5)
+        yield case("LRN", x, size=3)
+        yield case("LRN", x, size=5, alpha=0.7, beta=0.4, bias=2.0)
+        with_zeros = x * self.flags(2, 1, 4, 5)
+        yield case("LpNormalization", x)
+        yield case("LpNormalization", with_zeros, axis=1, p=1)
+        if self.opset >= 9:
+            yield case("MeanVarianceNormalization", x)
+            yield case("MeanVarianceNormalization", x, axes=[1, 2, 3])
+        if self.opset >= 18:
+            scale, bias = (self.floats(6 if self.opset >= 21 else 2) for _ in range(2))
+            for each in (x, self.floats(3, 6, 2)):
+                yield case("GroupNormalization", each, scale, bias, num_groups=2, epsilon=0.5)
+
+    def training(self) -> Iterator[Case]:
+        x, statistics = self.floats(2, 3, 4), [self.positive(3) for _ in range(4)]
+        if self.opset >= 14:
+            trained = case(
+                "BatchNormalization", x, *statistics, outputs=3, training_mode=1, momentum=0.8
+            )
+            yield trained.judged_by_reference()
+        if self.opset >= 12:
+            for ratio, training in ((0, True), (0.5, False)):
+                operands = x, scalar(ratio), scalar(training, np.bool_)
+                yield case("Dropout", *operands, outputs=2).only_in_models()
+
     def products(self) -> Iterator[Case]:
         a, b = self.floats(3, 4), self.floats(4, 5)
         for shape in ((5,), (1, 5), (3, 1), (3, 5), (1,), ()):
