@@ -27,6 +27,16 @@ static weir_dtype combined_type(weir_dtype dtype) {
     return weir_dtype_size(dtype) < 4 ? WEIR_INT32 : dtype;
 }
 
+/* ScatterND's indices. If the length of their tuples varies, the ranks tell what it must be. */
+static graph_value *tuples_of_known_length(lowering *l) {
+    graph_value *indices = l->inputs[1];
+    const int last = indices->desc.rank - 1;
+    if (last < 0 || dim_is_known(indices->desc.dims[last])) return indices;
+    int64_t length = l->inputs[0]->desc.rank + last - l->inputs[2]->desc.rank;
+    graph_value *size = emit_int64(l, MAX(length, 0));
+    return emit_reshape(l, indices, emit_shape_with(l, indices, last, last + 1, size));
+}
+
 static graph_value *lower_scatter(lowering *l) {
     static const char *const kinds[] = {"none", "add", "mul", "max", "min", NULL};
     graph_value *x = l->inputs[0], *updates = l->inputs[2];
@@ -38,7 +48,8 @@ static graph_value *lower_scatter(lowering *l) {
         x = emit_cast(l, x, combined_type(dtype));
         updates = emit_cast(l, updates, combined_type(dtype));
     }
-    return emit_cast(l, EMIT(l, OP_SCATTER, &attrs, x, l->inputs[1], updates), dtype);
+    graph_value *indices = attrs.scatter.places.tuples ? tuples_of_known_length(l) : l->inputs[1];
+    return emit_cast(l, EMIT(l, OP_SCATTER, &attrs, x, indices, updates), dtype);
 }
 
 /* With the sequence next to the batch, each step is a slice that one index names. */

@@ -72,6 +72,15 @@ void generate_suppress(trial *trial) {
         set_input(trial, SUPPRESS_CLASSES, SHAPE(WEIR_INT32, lists, length), -1, 1);
     if (one_in(trial, 2))
         set_input(trial, SUPPRESS_ELIGIBLE, SHAPE(WEIR_BOOL, lists, length), 0, 1);
+    if (one_in(trial, 3)) return;
+    int64_t rankings = pick(trial, 1, 2);
+    snap(set_input(trial, SUPPRESS_SCORES, SHAPE(WEIR_FLOAT32, lists, rankings, length), -4, 4),
+         lists * rankings * length);
+    sprinkle(trial, SUPPRESS_SCORES, non_finite, COUNT_OF(non_finite), 20);
+    const tensor_desc integer = {.dtype = WEIR_INT64}, real = {.dtype = WEIR_FLOAT32};
+    if (one_in(trial, 2)) set_input(trial, SUPPRESS_MOST, &integer, 1, 20);
+    if (one_in(trial, 2)) snap(set_input(trial, SUPPRESS_OVERLAP, &real, 0, 0.7), 1);
+    if (one_in(trial, 2)) snap(set_input(trial, SUPPRESS_FLOOR, &real, -2, 3), 1);
 }
 
 void generate_roi_align(trial *trial) {
@@ -80,7 +89,8 @@ void generate_roi_align(trial *trial) {
                                .samples = trial->number % 3,
                                .scale = one_in(trial, 2) ? 1 : 0.5f,
                                .half_pixel = one_in(trial, 2),
-                               .position_sensitive = one_in(trial, 4)};
+                               .position_sensitive = one_in(trial, 4),
+                               .maximum = trial->number % 4 == 1};
     int64_t channels = pick_size(trial, trial->small ? 8 : 70);
     if (attrs->position_sensitive) channels *= (int64_t)attrs->size[0] * attrs->size[1];
     int64_t batch = pick(trial, 1, 3), height = pick(trial, 1, 9), width = pick(trial, 1, 9);
