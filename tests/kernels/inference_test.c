@@ -68,7 +68,7 @@ static window_attrs pick_window(program *program) {
     return window;
 }
 
-static op_attrs pick_attrs(program *program, op_id op) {
+static op_attrs choose_attrs(program *program, op_id op) {
     int small = (int)number(program, -1, 1), flag = number(program, 0, 1) != 0;
     switch (op) {
     case OP_CAST: return (op_attrs){.cast = flag ? WEIR_INT64 : (weir_dtype)number(program, 6, 9)};
@@ -187,7 +187,7 @@ static void keep(program *program, twin made) {
 
 /* Whether the call was valid. */
 static bool step(program *program, op_id op) {
-    op_attrs attrs = pick_attrs(program, op);
+    op_attrs attrs = choose_attrs(program, op);
     twin inputs[WORKBENCH_MAX_INPUTS], made;
     value symbolic[WORKBENCH_MAX_INPUTS], concrete[WORKBENCH_MAX_INPUTS];
     int count = pick_inputs(program, op, inputs);
