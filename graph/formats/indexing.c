@@ -72,11 +72,6 @@ graph_value *emit_pick(lowering *l, graph_value *x, graph_value *a, graph_value 
     return EMIT(l, OP_GATHER, NULL, rows, emit_scale_and_shift(l, a, emit_as_scalar(l, inner), b));
 }
 
-graph_value *emit_required_equal(lowering *l, graph_value *x, graph_value *a, graph_value *b,
-                                 const char *complaint) {
-    return emit_required(l, emit_required(l, x, a, b, complaint), b, a, complaint);
-}
-
 graph_value *emit_gather(lowering *l, graph_value *x, graph_value *indices, int axis) {
     return EMIT(l, OP_GATHER, &(op_attrs){.axis = axis}, x, indices);
 }

@@ -31,10 +31,6 @@ graph_value *emit_tiled_by(lowering *l, graph_value *x, int axis, graph_value *c
 /* x[a, b] for each pair of int64 `a` and `b`, which broadcast together. */
 graph_value *emit_pick(lowering *l, graph_value *x, graph_value *a, graph_value *b);
 
-/* `x`, which fails likewise unless the two are equal. */
-graph_value *emit_required_equal(lowering *l, graph_value *x, graph_value *a, graph_value *b,
-                                 const char *complaint);
-
 graph_value *emit_gather(lowering *l, graph_value *x, graph_value *indices, int axis);
 /* As ONNX's GatherElements: `indices` has x's rank, and gives the result its shape. */
 graph_value *emit_gather_elements(lowering *l, graph_value *x, graph_value *indices, int axis);

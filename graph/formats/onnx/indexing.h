@@ -2,9 +2,9 @@
 #ifndef WEIR_GRAPH_FORMATS_ONNX_INDEXING_H
 #define WEIR_GRAPH_FORMATS_ONNX_INDEXING_H
 
-#include "graph/formats/indexing.h"
 #include "graph/formats/onnx/attributes.h"
 #include "graph/formats/onnx/lowering.h"
+#include "graph/formats/sizes.h"
 
 /* Input `index`, which is refused unless it has this rank. `what` completes "but must be". */
 graph_value *onnx_input_of_rank(lowering *l, int index, int rank, const char *what);
