@@ -72,10 +72,23 @@ TEST(reference, unary_functions) {
         [UNARY_RECIPROCAL] = {-2, 0.5},
         [UNARY_SIN] = {-0.479426, 0.909297},
         [UNARY_COS] = {0.877583, -0.416147},
+        [UNARY_TAN] = {-0.546302, -2.185040},
+        [UNARY_ASIN] = {-0.523599, NAN},
+        [UNARY_ACOS] = {2.094395, NAN},
+        [UNARY_ATAN] = {-0.463648, 1.107149},
+        [UNARY_SINH] = {-0.521095, 3.626860},
+        [UNARY_COSH] = {1.127626, 3.762196},
+        [UNARY_ASINH] = {-0.481212, 1.443635},
+        [UNARY_ACOSH] = {NAN, 1.316958},
+        [UNARY_ATANH] = {-0.549306, NAN},
+        [UNARY_LOG1P] = {-0.693147, 1.098612},
+        [UNARY_EXPM1] = {-0.393469, 6.389056},
         [UNARY_FLOOR] = {-1, 2},
         [UNARY_CEIL] = {0, 2},
+        [UNARY_ROUND] = {0, 2},
         [UNARY_NEG] = {0.5, -2},
-        [UNARY_ABS] = {0.5, 2}};
+        [UNARY_ABS] = {0.5, 2},
+        [UNARY_SIGN] = {-1, 1}};
     for (unary_kind kind = 0; kind < UNARY_NOT; kind++) {
         test_note("kind %d", kind);
         const float *y = UNARY(kind, FLOATS(-0.5, 2, NAN)).data;

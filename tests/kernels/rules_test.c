@@ -52,8 +52,7 @@ TEST(rules, name_what_is_wrong) {
 
 TEST(rules, name_the_limit_that_is_passed) {
     value x = SHAPED(2, 3), bytes = unknown(WEIR_UINT8, DIMS(2));
-    UNSUPPORTED("uint8[2], but Weir takes only float32, int32 or int64", OP_BINARY, NULL, bytes,
-                bytes);
+    UNSUPPORTED("uint8[2], but Weir takes only float32 or float64", OP_SOFTMAX, NULL, bytes);
     UNSUPPORTED("rank 9", OP_UNSQUEEZE, NULL, x, INTS(0, 1, 2, 3, 4, 5, 6));
     UNSUPPORTED("2^48 bytes", OP_EXPAND, NULL, x, INTS(INT64_C(1) << 50, 1, 1));
     UNSUPPORTED("overflows", OP_RESHAPE, NULL, x, INTS(INT64_MAX, INT64_MAX));

@@ -96,32 +96,17 @@ static graph_value *with_sign(lowering *l, graph_value *magnitude, graph_value *
 }
 
 graph_value *mxnet_cube_root(lowering *l, graph_value *x) {
-    return with_sign(l, emit_with_scalar(l, BINARY_POW, emit_unary(l, UNARY_ABS, x), 1.0f / 3), x);
+    return with_sign(l, emit_with_scalar(l, BINARY_POW, emit_unary(l, UNARY_ABS, x), 1.0 / 3), x);
 }
 
 /* The floor of `x`, or one more if the fraction is past a half (or for LESS_EQUAL, at it). */
 static graph_value *nearest(lowering *l, graph_value *x, binary_kind comparison) {
-    graph_value *whole = emit_unary(l, UNARY_FLOOR, x), *half = emit_float(l, 0.5f);
+    graph_value *whole = emit_unary(l, UNARY_FLOOR, x), *half = emit_scalar(l, 0.5, x);
     graph_value *up = emit_binary(l, comparison, half, emit_binary(l, BINARY_SUB, x, whole));
     return emit_binary(l, BINARY_ADD, whole, emit_cast(l, up, x->desc.dtype));
 }
 
-enum {
-    SQUARE,
-    RSQRT,
-    CBRT,
-    RCBRT,
-    LOG2,
-    LOG10,
-    DEGREES,
-    RADIANS,
-    TAN,
-    SIGN,
-    TRUNC,
-    ROUND,
-    RINT,
-    NOT
-};
+enum { SQUARE, RSQRT, CBRT, RCBRT, LOG2, LOG10, DEGREES, RADIANS, SIGN, TRUNC, ROUND, RINT, NOT };
 
 static graph_value *lower_formula(lowering *l) {
     graph_value *x = l->inputs[0];
@@ -130,15 +115,10 @@ static graph_value *lower_formula(lowering *l) {
     case RSQRT: return emit_unary(l, UNARY_RECIPROCAL, emit_unary(l, UNARY_SQRT, x));
     case CBRT: return mxnet_cube_root(l, x);
     case RCBRT: return emit_unary(l, UNARY_RECIPROCAL, mxnet_cube_root(l, x));
-    case LOG2: return emit_with_scalar(l, BINARY_MUL, emit_unary(l, UNARY_LOG, x), (float)M_LOG2E);
-    case LOG10:
-        return emit_with_scalar(l, BINARY_MUL, emit_unary(l, UNARY_LOG, x), (float)M_LOG10E);
-    case DEGREES: return emit_with_scalar(l, BINARY_MUL, x, (float)(180 / M_PI));
-    case RADIANS: return emit_with_scalar(l, BINARY_MUL, x, (float)(M_PI / 180));
-    case TAN: {
-        graph_value *sine = emit_unary(l, UNARY_SIN, x);
-        return emit_binary(l, BINARY_DIV, sine, emit_unary(l, UNARY_COS, x));
-    }
+    case LOG2: return emit_with_scalar(l, BINARY_MUL, emit_unary(l, UNARY_LOG, x), M_LOG2E);
+    case LOG10: return emit_with_scalar(l, BINARY_MUL, emit_unary(l, UNARY_LOG, x), M_LOG10E);
+    case DEGREES: return emit_with_scalar(l, BINARY_MUL, x, 180 / M_PI);
+    case RADIANS: return emit_with_scalar(l, BINARY_MUL, x, M_PI / 180);
     case SIGN: return with_sign(l, emit_cast(l, is_nonzero(l, x), x->desc.dtype), x);
     case TRUNC: return with_sign(l, emit_unary(l, UNARY_FLOOR, emit_unary(l, UNARY_ABS, x)), x);
     case ROUND: return with_sign(l, nearest(l, emit_unary(l, UNARY_ABS, x), BINARY_LESS_EQUAL), x);
@@ -226,18 +206,29 @@ const mxnet_row mxnet_math_rows[] = {
     SCALAR("_rpower_scalar _RPowerScalar", BINARY_POW | SWAPPED),
     UNARY("BlockGrad stop_gradient identity _copy MakeLoss cast_storage", UNARY_IDENTITY),
     UNARY("abs", UNARY_ABS),
+    UNARY("arccos", UNARY_ACOS),
+    UNARY("arccosh", UNARY_ACOSH),
+    UNARY("arcsin", UNARY_ASIN),
+    UNARY("arcsinh", UNARY_ASINH),
+    UNARY("arctan", UNARY_ATAN),
+    UNARY("arctanh", UNARY_ATANH),
     UNARY("ceil", UNARY_CEIL),
     UNARY("cos", UNARY_COS),
+    UNARY("cosh", UNARY_COSH),
     UNARY("erf", UNARY_ERF),
     UNARY("exp", UNARY_EXP),
+    UNARY("expm1", UNARY_EXPM1),
     UNARY("floor", UNARY_FLOOR),
     UNARY("log", UNARY_LOG),
+    UNARY("log1p", UNARY_LOG1P),
     UNARY("negative", UNARY_NEG),
     UNARY("reciprocal", UNARY_RECIPROCAL),
     UNARY("relu", UNARY_RELU),
     UNARY("sigmoid", UNARY_SIGMOID),
     UNARY("sin", UNARY_SIN),
+    UNARY("sinh", UNARY_SINH),
     UNARY("sqrt", UNARY_SQRT),
+    UNARY("tan", UNARY_TAN),
     UNARY("tanh", UNARY_TANH),
     FORMULA("cbrt", CBRT),
     FORMULA("degrees", DEGREES),
@@ -251,7 +242,6 @@ const mxnet_row mxnet_math_rows[] = {
     FORMULA("rsqrt", RSQRT),
     FORMULA("sign", SIGN),
     FORMULA("square", SQUARE),
-    FORMULA("tan", TAN),
     FORMULA("trunc fix", TRUNC),
     {"Cast cast", 1, 1, .lower = lower_cast},
     {"_contrib_div_sqrt_dim", 1, 1, .lower = lower_div_sqrt_dim},

@@ -11,6 +11,14 @@ typedef struct reduction {
     graph_value *list; /* The axes, if they are not known at load. */
 } reduction;
 
+/* An empty list means every axis, so such a list is made that long. */
+static graph_value *or_all_axes(lowering *l, graph_value *list, const graph_value *x) {
+    graph_value *rank = emit_int64(l, x->desc.rank), *length = emit_size(l, list, 0);
+    graph_value *is_empty = emit_with_scalar(l, BINARY_EQUAL, length, 0), *none = emit_int64(l, 0);
+    graph_value *missing = emit_count_to(l, EMIT(l, OP_WHERE, NULL, is_empty, rank, none));
+    return EMIT_JOIN(l, list, missing);
+}
+
 /* `since` is the opset in which the axes became an input. */
 static reduction read_reduction(lowering *l, reduce_kind kind, int since) {
     graph_value *x = l->inputs[0], *axes = onnx_operand(l, "axes", ONNX_INTS, since, 1);
@@ -25,7 +33,7 @@ static reduction read_reduction(lowering *l, reduce_kind kind, int since) {
     if (count == 0) {
         how.attrs.axes = empty_is_noop ? 0 : axes_from(0, x);
     } else if (axes->kind != VALUE_CONSTANT) {
-        how.list = axes;
+        how.list = dim_is_known(count) || empty_is_noop ? axes : or_all_axes(l, axes, x);
     } else {
         for (int64_t i = 0; i < count; i++) {
             how.attrs.axes |= 1u << lowering_axis(l, ((const int64_t *)axes->contents)[i], x);
@@ -119,6 +127,7 @@ static graph_value *lower_top_k(lowering *l) {
     graph_value *x = l->inputs[0], *count = onnx_operand(l, "k", ONNX_INT, 10, 1);
     int axis = lowering_axis(l, onnx_int(l, "axis", -1), x);
     if (!count) return REFUSE(l, WEIR_CORRUPT, "'k' is missing");
+    count = emit_as_scalar(l, count);
     op_attrs attrs = {.sort = {axis, l->opset < 11 || onnx_flag(l, "largest", true)}};
     if (l->opset >= 11) onnx_flag(l, "sorted", true); /* Without it any order will do. */
     x = emit_required(l, x, count, emit_size(l, x, axis), "'k' is more than the axis holds");
@@ -133,7 +142,8 @@ static graph_value *lower_accumulate(lowering *l) {
     op_attrs attrs = {.accumulate.product = l->variant};
     attrs.accumulate.exclusive = onnx_flag(l, "exclusive", false);
     attrs.accumulate.reverse = onnx_flag(l, "reverse", false);
-    return emit_node(l, OP_ACCUMULATE, &attrs, l->inputs, 2);
+    graph_value *axis = emit_as_scalar(l, l->inputs[1]);
+    return EMIT(l, OP_ACCUMULATE, &attrs, l->inputs[0], axis);
 }
 
 const lowering_row onnx_ordering_rows[] = {

@@ -10,6 +10,7 @@ FAMILIES = """plus minus mul mod maximum minimum hypot equal not_equal lesser le
 greater_equal logical_and logical_or logical_xor"""
 ANYWHERE = """BlockGrad stop_gradient identity _copy MakeLoss make_loss abs cos erf exp negative
 reciprocal relu sigmoid sin tanh cbrt rcbrt degrees radians square"""
+NEAR_ZERO = "arccos arcsin arcsinh arctan arctanh cosh expm1 log1p sinh"
 ROUNDING = "ceil floor rint round trunc fix sign logical_not"
 
 
@@ -64,4 +65,6 @@ CASES = [
     case("where", whole(3, 3), data(3, 3), data(3, 3)),
     case("where", exactly([0, 2, 0]), data(3, 3), data(3, 3)),
     case("_contrib_div_sqrt_dim", data(2, 3, 5)),
+    *(case(op, data(2, 4, low=-0.9, high=0.9)) for op in NEAR_ZERO.split()),
+    case("arccosh", data(2, 4, low=1, high=9)),
 ]
