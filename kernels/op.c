@@ -9,6 +9,7 @@
 #include "kernels/concat/concat.h"
 #include "kernels/conv/conv.h"
 #include "kernels/custom/infer.h"
+#include "kernels/determinant/determinant.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/gather/gather.h"
 #include "kernels/grid_sample/grid_sample.h"
@@ -38,8 +39,6 @@ __attribute__((weak)) const op_def calibrate_op = {.name = "calibrate", .min_inp
 __attribute__((weak)) const op_def quantized_conv_op = {.name = "quantized_conv", .min_inputs = 99};
 __attribute__((weak))
 const op_def linear_attention_op = {.name = "linear_attention", .min_inputs = 99};
-
-__attribute__((weak)) const op_def determinant_op = {.name = "determinant", .min_inputs = 99};
 
 static const op_def *const registry[OP_COUNT] = {
     [OP_COPY] = &copy_op,

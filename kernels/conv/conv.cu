@@ -4,18 +4,18 @@
 #include "kernels/cuda/activation.cuh"
 #include "kernels/cuda/window.cuh"
 
-LARGE_KERNEL weir_conv(const conv_args args) {
-    auto input = [&](int i) { return static_cast<const float *>(args.tensors.inputs[i]); };
+template <class T> void convolve(const conv_args &args) {
+    auto input = [&](int i) { return static_cast<const T *>(args.tensors.inputs[i]); };
     for_each_index(args.residual.count, [&](int64_t index) {
         int64_t pixel = index, filter = peel(pixel, args.filters);
         int64_t group = cuda_divide(filter, &args.filters_per_group);
-        const float *x = input(PRODUCT_INPUT) + group * args.channels_per_group;
-        const float *w = input(PRODUCT_WEIGHT) + filter * args.filter_stride;
+        const T *x = input(PRODUCT_INPUT) + group * args.channels_per_group;
+        const T *w = input(PRODUCT_WEIGHT) + filter * args.filter_stride;
 
-        float sum = 0.0f;
+        T sum = 0;
         placed_window(args.window, pixel).for_each_tap([&](int64_t input_pixel, int64_t tap) {
-            const float *values = x + input_pixel * args.channels;
-            const float *weights = w + tap * args.tap_stride;
+            const T *values = x + input_pixel * args.channels;
+            const T *weights = w + tap * args.tap_stride;
 #pragma unroll 4
             for (int64_t c = 0; c < args.channels_per_group; c++) {
                 sum += values[c] * weights[c * args.channel_stride];
@@ -25,6 +25,14 @@ LARGE_KERNEL weir_conv(const conv_args args) {
         if (input(PRODUCT_RESIDUAL)) {
             sum += input(PRODUCT_RESIDUAL)[locate<2>(args.residual, index).of[1]];
         }
-        store(args.tensors.output, index, activate(splat<float, 1>(sum), args.activation));
+        store(args.tensors.output, index, activate(splat<T, 1>(sum), args.activation));
     });
+}
+
+LARGE_KERNEL weir_conv(const conv_args args) {
+    convolve<float>(args);
+}
+
+KERNEL weir_conv_float64(const conv_args args) {
+    convolve<double>(args);
 }

@@ -9,7 +9,7 @@
 #include "kernels/cuda/epilogue.h"
 
 static size_t filter_bytes(const tensor_desc *filter) {
-    return (size_t)desc_count(filter) * sizeof(float);
+    return (size_t)desc_count(filter) * weir_dtype_size(filter->dtype);
 }
 
 static weir_status rearrange(const void *plain, void *packed, void *user) {
@@ -141,7 +141,8 @@ static weir_status prepare_direct(kernel_setup *setup) {
         .bias_stride = call->inputs[PRODUCT_BIAS].strides[0],
         .activation = call->attrs->conv.activation,
     };
-    TRY(cuda_prepare_launch(setup, cuda_entry_in("kernels/conv/conv.cu", "weir_conv"),
+    const char *suffix = filter->dtype == WEIR_FLOAT64 ? "_float64" : "";
+    TRY(cuda_prepare_launch(setup, cuda_entry_in("kernels/conv/conv.cu", "weir_conv%s", suffix),
                             cuda_grid_of_threads(args.residual.count), &args, sizeof args));
     if (!packs) return WEIR_OK;
 

@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-/* Where along the axis the greatest element is. A NaN wins, as it does in OP_REDUCE. The axis may
- * be empty only if the result is. */
+/* Where along the axis the greatest element is. A NaN wins, as it does in OP_REDUCE. An empty axis
+ * gives 0. */
 typedef struct locate_attrs {
     int axis;
     bool least; /* Looks for the least instead. */

@@ -16,9 +16,7 @@ static weir_status infer(dim_context *dims, op_call *call) {
     for (int i = 0; i < x->rank; i++) {
         if (i != axis || attrs->keep_dims) y->dims[y->rank++] = i == axis ? 1 : x->dims[i];
     }
-    if (x->dims[axis] != 0 || !desc_is_known(y) || desc_count(y) == 0) return WEIR_OK;
-    return fail(WEIR_INVALID_ARGUMENT, "axis %d of %s is empty, so nothing on it is the %s", axis,
-                desc_text(x).text, attrs->least ? "least" : "greatest");
+    return WEIR_OK;
 }
 
 locate_layout locate_layout_of(const op_call *call) {

@@ -17,6 +17,7 @@ KERNEL weir_locate(const locate_args args) {
         if (group_reduce(best, greater()) != best) rank = lowest<int64_t>();
         rank = group_reduce(rank, greater());
         if (!exists || threadIdx.x != 0) return;
-        static_cast<int64_t *>(args.tensors.output)[at.of[1]] = args.attrs.last ? rank : -rank;
+        int64_t position = args.length == 0 ? 0 : args.attrs.last ? rank : -rank;
+        static_cast<int64_t *>(args.tensors.output)[at.of[1]] = position;
     });
 }

@@ -20,7 +20,9 @@ typedef struct locate_state {
 
 static weir_status prepare(kernel_setup *setup) {
     const op_call *call = setup->call;
-    if (call->inputs->dtype != WEIR_FLOAT32) return decline("the input is not float32");
+    if (call->inputs->dtype != WEIR_FLOAT32 || desc_count(call->inputs) == 0) {
+        return decline("no float32 elements");
+    }
     locate_layout layout = locate_layout_of(call);
     if (layout.step != 1 && (layout.rows.row_strides[INPUT] != 1 || layout.length > INT32_MAX)) {
         return decline("neither the axis nor the others are contiguous");

@@ -1,6 +1,7 @@
 #include "kernels/matmul/matmul_cuda.h"
 
 #include "kernels/cuda/launch.h"
+#include "kernels/element.h"
 #include "kernels/matmul/matmul.h"
 
 static bool folds_into_rows(const matmul_geometry *geometry) {
@@ -44,10 +45,17 @@ static weir_status prepare_tiled(kernel_setup *setup) {
     const op_call *call = setup->call;
     matmul_args args = {.geometry = matmul_geometry_of(call, true),
                         .bias_stride = call->inputs[PRODUCT_BIAS].strides[0],
-                        .attrs = call->attrs->matmul};
-    args.tiles_down = cuda_divisor_of(ceil_div(args.geometry.m, MATMUL_TILE));
-    args.tiles_across = cuda_divisor_of(ceil_div(args.geometry.n, MATMUL_TILE));
+                        .attrs = call->attrs->matmul,
+                        .dtype = call->outputs->dtype};
+    const int tile = args.dtype == WEIR_FLOAT32 ? MATMUL_TILE : 1;
+    args.tiles_down = cuda_divisor_of(ceil_div(args.geometry.m, tile));
+    args.tiles_across = cuda_divisor_of(ceil_div(args.geometry.n, tile));
     int64_t tiles = args.geometry.batch.count * args.tiles_down.value * args.tiles_across.value;
+    if (args.dtype != WEIR_FLOAT32) {
+        cuda_entry entry = cuda_entry_in("kernels/matmul/matmul_general.cu", "weir_matmul_%s",
+                                         dtype_is_float(args.dtype) ? "real" : "integer");
+        return cuda_prepare_launch(setup, entry, cuda_grid_of_threads(tiles), &args, sizeof args);
+    }
     return cuda_prepare_launch(setup, cuda_entry_in("kernels/matmul/matmul.cu", "weir_matmul"),
                                cuda_grid_of_blocks(tiles), &args, sizeof args);
 }

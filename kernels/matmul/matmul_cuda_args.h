@@ -19,6 +19,7 @@ typedef struct matmul_args {
     cuda_divisor tiles_down, tiles_across;
     int64_t bias_stride;
     matmul_attrs attrs;
+    weir_dtype dtype;
 } matmul_args;
 
 #endif

@@ -30,7 +30,8 @@ static weir_status infer(dim_context *dims, op_call *call) {
     y->dtype = x->dtype;
     unsigned axes = attrs->axes;
     if (desc_present(&call->inputs[1])) {
-        if (attrs->keep_dims && !desc_is_known(&call->inputs[1])) return infer_before_axes(dims, call, 0);
+        if (attrs->keep_dims && !desc_is_known(&call->inputs[1]))
+            return infer_before_axes(dims, call, 0);
         axis_list list;
         TRY(axis_list_read(dims, call, 1, "the list of axes", &list));
         if (!axis_list_is_known(&list)) return infer_before_axes(dims, call, list.count);

@@ -31,6 +31,7 @@ def integer_cases(dtype):
     ends = {info.min, info.min + 1, -7, -1, 0, 1, 3, info.bits - 1, info.bits, info.max}
     values = sorted(value for value in ends if value >= info.min)
     row = np.array(values, dtype)
+    table = row[:, None] - row // 3
 
     def wrapped(results):
         return np.array([result % 2**64 for result in results], np.uint64).astype(dtype)
@@ -65,6 +66,8 @@ def integer_cases(dtype):
         case("ReduceMax", row).giving(row[-1:]),
         case("ReduceMin", row[:0]).giving(row[-1:]),
         case("ReduceL2", np.array([100, 60], dtype)).giving(wrapped([116])),
+        case("MatMul", table, row).giving(table @ row),
+        case("Gemm", table, table, row, alpha=3.0, transA=1).giving(3 * (table.T @ table) + row),
         case("ArgMax", row).giving(np.array([len(row) - 1])),
         case("TopK", row, int64s(2)).giving(row[:-3:-1]),
         case("CumSum", row, int64s(0)).giving(np.cumsum(row, dtype=dtype)),
@@ -82,6 +85,11 @@ def test_float64_keeps_its_digits(check_on_device):
     cases = [
         *(case(name, x) for name in names.split()),
         *(case(name, x, x[0]) for name in ("Div", "Mean", "Pow")),
+        case("MatMul", x.reshape(2, 1, 6, 10), x.reshape(3, 10, 4)),
+        case("Gemm", x, x, x[0, :3], transB=1, alpha=0.5),
+        case("Conv", x.reshape(1, 4, 5, 6), x.reshape(10, 2, 3, 2), x[0, :10], group=2),
+        case("Conv", x.reshape(2, 6, 10), Fixed(x.reshape(5, 6, 4)), pads=[1, 2]),
+        case("Det", x[:, :36].reshape(3, 6, 6) + np.eye(6)[::-1] * 3),
         case("Elu", -x),
         case("Mod", x, x[0], fmod=1),
         case("CumProd", x, Fixed(scalar(1, np.int64))),
@@ -126,12 +134,14 @@ ROWS = np.ones((2, 3), np.float32)
     [
         (case("TopK", ROWS, np.array([4])), "'k' is more than the axis holds"),
         (case("TopK", ROWS, np.array([-1])), "not one integer of 0 or more"),
-        (case("ArgMax", ROWS[:0]), "is empty, so nothing on it is the greatest"),
+        (case("ArgMax", ROWS[:0]), "an empty axis has no greatest"),
         (case("CumSum", ROWS, np.array(2)), "axis 2 is out of range"),
         (case("ReduceSum", ROWS, np.array([-3])), "axis -3 is out of range"),
         (case("ReduceSum", ROWS, np.array([1, -1])), "twice|repeat"),
         (case("BitCast", ROWS, to=TensorProto.INT64), "has another width"),
         (case("Add", ROWS, ROWS.astype(np.float16)), "differ in type"),
+        (case("Det", ROWS), "does not hold square matrices"),
+        (case("Det", np.ones((65, 65))), "past the limit of 64 rows"),
         (case("Sqrt", np.array([4])), "int64.*takes only float32 or float64"),
     ],
     ids=lambda value: getattr(value, "type", ""),
@@ -232,7 +242,7 @@ def test_a_float16_model_is_fused_and_casts_only_at_its_ends(weir, tmp_path):
     exact = onnx_runtime_outputs(*save_block(tmp_path / "single.onnx", np.float32))["y"]
     assert_outputs_match(weir.run(model, inputs), {"y": exact.astype(np.float16)}, 1e-3)
     plan = weir("inspect", model, "--plan").stdout
-    steps = re.findall(r"\b(cast|layer_norm|matmul\S*|reduce_\w+|erf|add|mul|div)  ", plan)
+    steps = re.findall(r"^ +\d+ +(\S+)", plan, re.MULTILINE)
     assert steps == ["cast", "layer_norm", "matmul+bias+gelu", "matmul", "cast"], plan
 
 

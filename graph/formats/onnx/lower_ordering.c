@@ -102,11 +102,14 @@ static graph_value *lower_locate(lowering *l) {
     op_attrs attrs = {.locate = {lowering_axis(l, onnx_int(l, "axis", 0), x), .least = l->variant}};
     attrs.locate.last = l->opset >= 12 && onnx_flag(l, "select_last_index", false);
     attrs.locate.keep_dims = onnx_flag(l, "keepdims", true);
+    if (!dims_differ(x->desc.dims[attrs.locate.axis], 0)) {
+        graph_value *one = emit_int64(l, 1), *size = emit_size(l, x, attrs.locate.axis);
+        x = emit_required(l, x, one, size, "an empty axis has no greatest or least element");
+    }
     return EMIT(l, OP_LOCATE, &attrs, x);
 }
 
 static graph_value *hardmax(lowering *l, graph_value *x, int axis) {
-    if (x->desc.dims[axis] == 0) return x;
     graph_value *chosen = EMIT(l, OP_LOCATE, (&(op_attrs){.locate = {axis, .keep_dims = true}}), x);
     graph_value *places = emit_along_axis(l, emit_count_to(l, emit_size(l, x, axis)), axis, x);
     return emit_cast(l, emit_binary(l, BINARY_EQUAL, places, chosen), x->desc.dtype);
@@ -131,11 +134,11 @@ static graph_value *lower_top_k(lowering *l) {
     op_attrs attrs = {.sort = {axis, l->opset < 11 || onnx_flag(l, "largest", true)}};
     if (l->opset >= 11) onnx_flag(l, "sorted", true); /* Without it any order will do. */
     x = emit_required(l, x, count, emit_size(l, x, axis), "'k' is more than the axis holds");
-    graph_value *values = EMIT(l, OP_SORT, &attrs, x, count);
-    attrs.sort.positions = true;
-    if (lowering_wants_output(l, POSITIONS))
-        l->outputs[POSITIONS] = EMIT(l, OP_SORT, &attrs, x, count);
-    return values;
+    attrs.sort.positions = lowering_wants_output(l, POSITIONS);
+    graph_value *sorted = EMIT(l, OP_SORT, &attrs, x, count);
+    if (!attrs.sort.positions) return sorted;
+    l->outputs[POSITIONS] = sorted;
+    return EMIT(l, OP_PICK, &(op_attrs){.pick.axis = axis}, x, sorted);
 }
 
 static graph_value *lower_accumulate(lowering *l) {
@@ -146,11 +149,16 @@ static graph_value *lower_accumulate(lowering *l) {
     return EMIT(l, OP_ACCUMULATE, &attrs, l->inputs[0], axis);
 }
 
+static graph_value *lower_determinant(lowering *l) {
+    return EMIT(l, OP_DETERMINANT, NULL, l->inputs[0]);
+}
+
 const lowering_row onnx_ordering_rows[] = {
     {"ArgMax", 1, 1, lower_locate, false},
     {"ArgMin", 1, 1, lower_locate, true},
     {"CumProd", 2, 2, lower_accumulate, true},
     {"CumSum", 2, 2, lower_accumulate, false},
+    {"Det", 1, 1, lower_determinant, 0},
     {"Hardmax", 1, 1, lower_hardmax, 0},
     {"ReduceL1", 1, 2, lower_reduce_l1, 0},
     {"ReduceL2", 1, 2, lower_real_reduction, L2},

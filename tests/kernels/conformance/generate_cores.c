@@ -39,19 +39,6 @@ void generate_overlap_add(trial *trial) {
     trial->absolute = 2e-6;
 }
 
-void generate_sort(trial *trial) {
-    static const weir_dtype dtypes[] = {WEIR_FLOAT32, WEIR_INT32, WEIR_FLOAT32, WEIR_INT64};
-    static const double specials[] = {NAN, -NAN, INFINITY, -INFINITY, 0, -0.0, 1, -1};
-    tensor_desc x = {.dtype = dtypes[trial->number % 4], .rank = (int)pick(trial, 1, 3)};
-    int axis = (int)pick(trial, -x.rank, x.rank - 1);
-    trial->attrs.sort = (sort_attrs){axis, one_in(trial, 2), !one_in(trial, 3)};
-    for (int i = 0; i < x.rank; i++) x.dims[i] = pick(trial, 1, 3);
-    int64_t length = x.dims[desc_axis(&x, axis)] = pick_size(trial, trial->small ? 70 : 300);
-    set_input(trial, 0, &x, -40, 40);
-    sprinkle(trial, 0, specials, COUNT_OF(specials), 4);
-    if (one_in(trial, 2)) set_input(trial, 1, SHAPE(WEIR_INT64, 1), 1, (double)length + 1);
-}
-
 /* Rounds to halves, so that no result turns on how a kernel rounds. */
 static void snap(float *values, int64_t count) {
     for (int64_t i = 0; i < count; i++) values[i] = roundf(2 * values[i]) / 2;

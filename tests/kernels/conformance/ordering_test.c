@@ -25,16 +25,20 @@ static void generate_locate(trial *trial) {
     int axis = (int)pick(trial, -x.rank, x.rank - 1);
     trial->attrs.locate =
         (locate_attrs){axis, one_in(trial, 2), one_in(trial, 2), one_in(trial, 2)};
+    if (trial->number % 20 == 18) x.dims[desc_axis(&x, axis)] = 0;
     set_ranked_input(trial, &x, x.dims[desc_axis(&x, axis)]);
 }
 
-static void generate_selection(trial *trial) {
-    tensor_desc x = {.dtype = pick_number(trial), .rank = 2, .dims = {2, 2}};
-    int axis = one_in(trial, 4) ? 0 : 1;
+static void generate_sort(trial *trial) {
+    tensor_desc x = {.dtype = pick_number(trial), .rank = (int)pick(trial, 1, 3)};
+    int axis = one_in(trial, 2) ? -1 : (int)pick(trial, -x.rank, x.rank - 1);
     trial->attrs.sort = (sort_attrs){axis, one_in(trial, 2), !one_in(trial, 3)};
-    x.dims[axis] = pick_size(trial, trial->small ? 70 : 400);
-    set_ranked_input(trial, &x, x.dims[axis]);
-    set_input(trial, 1, &(tensor_desc){.dtype = WEIR_INT64}, 1, one_in(trial, 2) ? 5 : 50);
+    for (int i = 0; i < x.rank; i++) x.dims[i] = pick(trial, 1, 3);
+    int64_t length = x.dims[desc_axis(&x, axis)] = pick_size(trial, trial->small ? 70 : 300);
+    set_ranked_input(trial, &x, length);
+    if (one_in(trial, 4)) return;
+    set_input(trial, 1, &(tensor_desc){.dtype = WEIR_INT64}, 1,
+              one_in(trial, 2) ? 5 : (double)length + 1);
 }
 
 static void generate_accumulate(trial *trial) {
@@ -58,5 +62,5 @@ static void generate_accumulate(trial *trial) {
 }
 
 CONFORMANCE(locate, OP_LOCATE, 200, 60)
-CONFORMANCE(selection, OP_SORT, 100, 20)
+CONFORMANCE(sort, OP_SORT, 200, 40)
 CONFORMANCE(accumulate, OP_ACCUMULATE, 160, 60)

@@ -75,7 +75,7 @@ const tensor_desc *infer_output(trial *trial);
 trial_generator generate_copy, generate_cast, generate_unary, generate_binary, generate_where,
     generate_gather, generate_concat, generate_range, generate_reduce, generate_softmax,
     generate_layer_norm, generate_conv, generate_matmul, generate_pool, generate_overlap_add,
-    generate_sort, generate_suppress, generate_roi_align;
+    generate_suppress, generate_roi_align;
 
 /* Prepares `kernel` for the trial, runs it twice at different addresses, and checks everything it
  * wrote. WEIR_OK with `*accepted` false means that it declined. */

@@ -125,6 +125,11 @@ class Arithmetic(Family):
         if self.opset >= 11:
             yield case("TopK", self.integers(2, 50), int64s(9), largest=0, outputs=2)
 
+    def determinants(self) -> Iterator[Case]:
+        if self.opset >= 11:
+            yield case("Det", self.floats(2, 3, 5, 5))
+            yield case("Det", np.array([[[0, 1], [0, 2]], [[0, 1], [2, 3]]], np.float32))
+
     def running_totals(self) -> Iterator[Case]:
         x = self.floats(3, 4, 5)
         names = ["CumSum"] * (self.opset >= 11) + ["CumProd"] * (self.opset >= 26)
