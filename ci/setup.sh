@@ -147,6 +147,9 @@ need_cuda() {
 
 need_compilers() {
     need_packages cmake ninja-build gcc g++ libdlpack-dev libgtest-dev libjansson-dev pkg-config
+    need_venv
+    python -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||
+        need_packages python3-dev
 }
 
 # What a release build needs. CUDA's wheels are fetched only for a machine that has a GPU.
@@ -173,7 +176,7 @@ use_sanitizers() {
 
 # configure PRESET [OPTION...]: looks for the vendors' files afresh, as they may be newly installed.
 configure() {
-    cmake --preset "$@" --log-level=NOTICE -U 'WEIR_*_INCLUDE_DIR' -U 'WEIR_*_LIBRARY'
+    cmake --preset "$@" --log-level=NOTICE -U 'WEIR_*_INCLUDE_DIR' -U 'WEIR_*_LIBRARY' -U '*Python_*'
 }
 
 # build PRESET [TARGET...]

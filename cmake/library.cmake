@@ -6,7 +6,7 @@ file(GLOB api_sources CONFIGURE_DEPENDS api/*.c api/model/*.c api/tensor/*.c)
 set_source_files_properties(kernels/overlap_add/overlap_add_cpu.c kernels/roi_align/roi_align_cpu.c
   kernels/recurrence/recurrence_cpu.c kernels/resample/resample_cpu.c
   kernels/grid_sample/grid_sample_cpu.c kernels/scatter/scatter_cpu.c
-  PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+  kernels/linear_attention/linear_attention_cpu.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 
 add_library(weir_objects OBJECT ${sources} ${api_sources})
 set_target_properties(weir_objects PROPERTIES C_VISIBILITY_PRESET hidden)
@@ -20,6 +20,9 @@ set(system_libraries Threads::Threads ${CMAKE_DL_LIBS} m)
 target_link_libraries(weir_objects PUBLIC ${system_libraries})
 
 list(JOIN WEIR_VENDOR_LIBRARY_DIRS ":" folders)
+if(SKBUILD)
+  set(folders "") # A wheel goes to other machines.
+endif()
 set_source_files_properties(engine/base/library.c PROPERTIES
   COMPILE_DEFINITIONS "WEIR_BUILD_LIBRARY_PATH=\"${folders}\"")
 set_source_files_properties(api/system.c PROPERTIES

@@ -16,9 +16,18 @@ weir_engine *task_engine(const weir_task_context *context) {
     return device_of(context)->engine;
 }
 
-bool task_writes(const weir_task_context *context, const weir_var *var) {
+static const var_access *access_to(const weir_task_context *context, const weir_var *var) {
     const var_access *access = context->task->accesses;
     while (access && access->var != var) access = access->next_of_task;
+    return access;
+}
+
+bool task_names(const weir_task_context *context, const weir_var *var) {
+    return access_to(context, var) != NULL;
+}
+
+bool task_writes(const weir_task_context *context, const weir_var *var) {
+    const var_access *access = access_to(context, var);
     return access && access->writes;
 }
 

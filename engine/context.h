@@ -25,6 +25,7 @@ weir_status task_device_local(weir_task_context *context, const local_key *key, 
 weir_engine *task_engine(const weir_task_context *context);
 weir_device task_device(const weir_task_context *context);
 void *task_gpu_context(const weir_task_context *context); /* NULL on the CPU. */
+bool task_names(const weir_task_context *context, const weir_var *var);
 bool task_writes(const weir_task_context *context, const weir_var *var);
 
 /* Spares a GPU task the event that makes its cleanup timely. The cleanup then runs whenever later

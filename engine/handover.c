@@ -4,9 +4,11 @@
 #include <semaphore.h>
 #include <stdlib.h>
 
+#include "engine/context.h"
 #include "engine/device/gpu.h"
 #include "engine/devices.h"
 #include "engine/tensor.h"
+#include "engine/worker.h"
 
 typedef struct handover {
     atomic_int owners; /* The caller and the task. Both end with the GPU's context current. */
@@ -111,7 +113,10 @@ weir_status weir_tensor_follow_stream(weir_tensor *tensor, void *stream) {
 
 weir_status weir_tensor_precede_stream(weir_tensor *tensor, void *stream) {
     if (!tensor) return fail_null_argument();
-    if (tensor->device.kind == WEIR_CPU) return weir_var_wait(tensor->var);
+    if (tensor->device.kind == WEIR_CPU) {
+        const weir_task_context *task = thread_task();
+        return task && task_names(task, tensor->var) ? WEIR_OK : weir_var_wait(tensor->var);
+    }
     TRY(engine_refuse_in_task(tensor->engine, "handing a tensor to a stream"));
     return hand_over(tensor, stream, precede);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "engine/context.h"
 #include "engine/device/name.h"
 #include "engine/intake.h"
 #include "engine/lifecycle.h"
@@ -277,9 +278,7 @@ weir_status weir_tensor_data(weir_tensor *tensor, void **out) {
 weir_status weir_task_tensor_data(weir_task_context *context, weir_tensor *tensor, void **out) {
     if (out) *out = NULL;
     if (!context || !tensor || !out) return fail_null_argument();
-    const var_access *access = context->task->accesses;
-    while (access && access->var != tensor->var) access = access->next_of_task;
-    if (!access) {
+    if (!task_names(context, tensor->var)) {
         return fail(WEIR_INVALID_ARGUMENT,
                     "the task neither reads nor writes this tensor's variable");
     }

@@ -29,9 +29,10 @@ foreach(module ${modules} py.typed)
 endforeach()
 
 if(SKBUILD)
-  # A wheel can hold no links, so the library is one file with a plain name.
-  set_property(TARGET weir PROPERTY VERSION)
-  set_property(TARGET weir PROPERTY SOVERSION)
-  set_property(TARGET weir PROPERTY OUTPUT_NAME weir-python)
-  install(TARGETS weir weir_python LIBRARY DESTINATION weir)
+  # A wheel can hold no links, so the library's one file has the name that plug-ins ask for. Its
+  # search path is where pip puts oneDNN and NVIDIA's libraries.
+  set_target_properties(weir PROPERTIES VERSION ${PROJECT_VERSION_MAJOR}
+    INSTALL_RPATH "$ORIGIN/../../..;$ORIGIN/../nvidia/cu13/lib;$ORIGIN/../nvidia/cudnn/lib")
+  install(TARGETS weir LIBRARY DESTINATION weir NAMELINK_SKIP)
+  install(TARGETS weir_python LIBRARY DESTINATION weir)
 endif()

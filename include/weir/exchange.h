@@ -16,9 +16,9 @@ struct DLManagedTensorVersioned;
 WEIR_API weir_status weir_tensor_follow_stream(weir_tensor *tensor, void *stream);
 
 /* Orders what is queued on `stream` from now on after the tasks pushed so far that use the storage.
- * On a GPU it waits only until they have been launched; on the host, until they have ended.
- * Returns the failure that poisons the tensor by then, if any.
- * Any thread, but for a GPU's tensor not from inside one of the engine's tasks. */
+ * On a GPU it waits only until they have been launched; on the host, until they have ended, and
+ * not at all inside a task that names the tensor. Returns the failure that poisons the tensor by
+ * then, if any. Any thread, but for a GPU's tensor not from inside one of the engine's tasks. */
 WEIR_API weir_status weir_tensor_precede_stream(weir_tensor *tensor, void *stream);
 
 /* A tensor over the producer's memory, after weir_tensor_follow_stream. On success Weir owns

@@ -51,6 +51,11 @@ typedef struct weir_call {
     int priority; /* As a task's. */
 } weir_call;
 
+/* The name of operator number `index` of those that Weir reads in ONNX files, or NULL past the
+ * last. Unless `domain` is NULL it receives the operator's domain, which is "" for ONNX's own. Both
+ * are static. Any thread. */
+WEIR_API const char *weir_operator_name(size_t index, const char **domain);
+
 /* Checks the call, queues it, and returns without waiting. `outputs` receives new row-major
  * tensors, which the caller releases; on failure all are NULL. Nothing of `call` is needed
  * afterwards, and its tensors may be released at once. Any thread. */

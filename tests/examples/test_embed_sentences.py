@@ -1,8 +1,6 @@
 """The demo picks the right device, and prints the similarity that ONNX Runtime gives."""
 
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -21,7 +19,8 @@ def embedded_alone(sentence):
     tokenizer = Tokenizer.from_file(
         hf_hub_download(REPOSITORY, "tokenizer.json", cache_dir=DOWNLOADS)
     )
-    ids = np.int64([tokenizer.compile().encode(sentence, padding=None).ids])
+    tokenizer.no_padding()
+    ids = np.int64([tokenizer.encode(sentence).ids])
     inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
     vector = onnx_runtime_outputs(model_path("minilm"), inputs)["last_hidden_state"][0].mean(0)
     return vector / np.linalg.norm(vector)
@@ -35,13 +34,11 @@ def test_closest_pair(request, tmp_path, fixture, options, device):
     weir = request.getfixturevalue(fixture)
     file = tmp_path / "sentences.txt"
     file.write_text("\r\n\r\n".join(SENTENCES), encoding="utf-8-sig")
-    command = [sys.executable, ROOT / "api/examples/embed_sentences.py", file, *options]
-    command += ["--weir", weir.program, "--cache", DOWNLOADS, "--batch-size", "2", "--pairs", "1"]
-    printed = subprocess.check_output(command, env=weir.environment, text=True)
+    options = [*options, "--cache", DOWNLOADS, "--batch-size", 2, "--pairs", 1]
+    printed = weir.python(ROOT / "api/examples/embed_sentences.py", file, *options).stdout
 
     similarity, first, second = re.search(r"  (0\.\d+)  (.*)\n +(.*)\n", printed).groups()
     assert (first, second) == (SENTENCES[0], SENTENCES[2])
     expected = embedded_alone(first) @ embedded_alone(second)
     assert float(similarity) == pytest.approx(expected, abs=6e-4)  # Printed to three places.
     assert f"on {device} in batches of 2" in printed
-    assert "Left at shutdown: 0 handles, 0 bytes." in printed

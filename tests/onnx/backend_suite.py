@@ -18,7 +18,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from tests.support import Weir
+from tests.support import Array, Weir
 
 CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 SECONDS_FOR_A_CASE = 120
@@ -26,15 +26,19 @@ SECONDS_FOR_A_CASE = 120
 # Other words that a message may use for one of ONNX's types.
 ALIASES = {"float": "float32", "double": "float64"}
 
+# These store the rounding of a float32 transform: 1.9e-7 for a 0, where the tolerance is 1e-7.
+# A result that matches the exact answer instead is "exact": no fault, but not counted as a pass.
+INEXACT_ANSWERS = ("test_dft_inverse", "test_dft_inverse_opset19")
+
 
 class Outcome(NamedTuple):
     case: str
-    verdict: str  # "passed" or "refused"; any other is a fault.
+    verdict: str  # "passed", "exact" or "refused"; any other is a fault.
     detail: str = ""
 
     @property
     def is_fault(self) -> bool:
-        return self.verdict not in ("passed", "refused")
+        return self.verdict not in ("passed", "exact", "refused")
 
     def __str__(self) -> str:
         return f"{self.verdict:8} {self.case} {self.detail}".rstrip()
@@ -78,12 +82,13 @@ def names_in(model: onnx.ModelProto) -> tuple[set[str], set[str]]:
     return {node.op_type for node in nodes}, types | {ALIASES.get(t, t) for t in types}
 
 
-def names_something_of(model: onnx.ModelProto, message: str) -> bool:
+def named_in(model: onnx.ModelProto, message: str) -> tuple[set[str], set[str]]:
+    """Those of the model's operators and types that the message names."""
     operators, types = names_in(model)
     # What is in quotes is a name that the model chose, and may be any word.
     words = set(re.findall(r"\w+", re.sub(r"\"[^\"]*\"|(?<!\w)'[^']*'", "", message)))
     plain = {word.lower().replace("_", "") for word in words}
-    return bool(words & operators or (plain | {word.removesuffix("s") for word in plain}) & types)
+    return words & operators, (plain | {word.removesuffix("s") for word in plain}) & types
 
 
 def load_values(folder: Path, kind: str, ports: Sequence[onnx.ValueInfoProto]) -> list[Any]:
@@ -108,23 +113,33 @@ def compare(got: Sequence[Any], want: Sequence[Any], rtol: float, atol: float) -
             np.testing.assert_array_equal(actual, expected)
 
 
+def exact_inverse_dft(x: Array) -> Array:
+    y = np.fft.ifft(x[..., 0].astype(np.complex128) + 1j * x[..., 1], axis=1)
+    return np.stack([y.real, y.imag], axis=-1).astype(np.float32)
+
+
 def run_case(case: str, device: str) -> Outcome:
     import weir
     from weir import onnx_backend
 
     model, settings = model_of(case), CASES / case / "data.json"
     stated = json.loads(settings.read_text()) if settings.exists() else {}
+    rtol, atol = stated.get("rtol", 1e-3), stated.get("atol", 1e-7)
     try:
         prepared = onnx_backend.prepare(model, device, threads=1)
         for data in sorted((CASES / case).glob("test_data_set_*")):
-            got = prepared.run(load_values(data, "input", model.graph.input))
-            want = load_values(data, "output", model.graph.output)
-            compare(got, want, stated.get("rtol", 1e-3), stated.get("atol", 1e-7))
+            inputs = load_values(data, "input", model.graph.input)
+            got = prepared.run(inputs)
+            try:
+                compare(got, load_values(data, "output", model.graph.output), rtol, atol)
+            except AssertionError:
+                if case not in INEXACT_ANSWERS:
+                    raise
+                compare(got, [exact_inverse_dft(inputs[0])], rtol, atol)
+                return Outcome(case, "exact")
     except weir.UnsupportedError as refusal:
         message = str(refusal).removeprefix("the model in memory: ")
-        return Outcome(
-            case, "refused" if names_something_of(model, message) else "unnamed", message
-        )
+        return Outcome(case, "refused" if any(named_in(model, message)) else "unnamed", message)
     except Exception as error:
         verdict = "wrong" if isinstance(error, AssertionError) else "failed"
         return Outcome(case, verdict, " ".join(f"{type(error).__name__}: {error}".split())[:400])

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.onnx.backend_suite import case_names, model_of, names_something_of, outcomes
+from tests.onnx import operator_table
+from tests.onnx.backend_suite import case_names, model_of, named_in, outcomes
 
 CASE_COUNT = 1765
 LEAST_PASSED = 1236  # 70%. Raise it as coverage grows.
@@ -29,9 +30,14 @@ def test_the_same_cases_pass_on_the_simulated_gpu(on_cpu, simulated_weir):
     assert passed(list(outcomes(simulated_weir, "cuda:0", case_names()))) == passed(on_cpu)
 
 
+def test_the_page_of_operators_is_current(on_cpu):
+    is_current = operator_table.PAGE.read_text() == operator_table.page(on_cpu)
+    assert is_current, f"docs/operators.md is stale: run `{operator_table.COMMAND}`"
+
+
 def test_a_refusal_must_name_what_the_case_has():
     model = model_of("test_string_concat")
-    assert names_something_of(model, "StringConcat (1) is not supported")
-    assert names_something_of(model, "the type string is not supported")
-    assert not names_something_of(model, "Concat is not supported for float16")
-    assert not names_something_of(model, 'input "string" is not supported')
+    assert any(named_in(model, "StringConcat (1) is not supported"))
+    assert any(named_in(model, "the type string is not supported"))
+    assert not any(named_in(model, "Concat is not supported for float16"))
+    assert not any(named_in(model, 'input "string" is not supported'))

@@ -28,11 +28,16 @@ extern struct python_half {
     PyObject *errors; /* Classes, indexed by status. */
     PyObject *dtypes; /* NumPy's, by weir_dtype. */
     PyObject *ndarray, *tensor_class;
-    PyObject *adopt_input; /* (engine, name, value, dtype, copy) -> Tensor */
+    PyObject *describe_exception; /* (exception) -> (status, message) */
+    PyObject *adopt_input;        /* (engine, name, value, dtype, copy) -> Tensor */
 } python_half;
 
 /* convert.c */
 PyObject *error_of(weir_status status, const char *message);
+/* Takes the exception that is set. */
+PyObject *take_exception(void);
+/* Turns the exception that is set into a status, and the thread's message. */
+weir_status fail_with_exception(void);
 /* Raises a failure, with the thread's message, unless an exception is already set. */
 bool succeeded(weir_status status);
 PyObject *none_or_raise(weir_status status);
@@ -64,6 +69,7 @@ typedef struct tensor_object {
     PyObject ob_base;
     weir_tensor *handle;
     engine_object *engine;
+    bool interrupted; /* Ctrl-C ended the latest request for a buffer. */
 } tensor_object;
 extern PyTypeObject *tensor_type;
 extern PyType_Spec tensor_spec;
@@ -130,11 +136,23 @@ typedef struct loan {
 void loan_give_back(loan *loan); /* Needs no GIL, and never waits for it. */
 void loans_collect(void);
 
+/* A loan of one reference. */
+typedef struct lent_object {
+    loan loan;
+    PyObject *object;
+} lent_object;
+lent_object *lend_object(PyObject *object);
+void give_object_back(void *lent); /* As loan_give_back. */
+
+/* mail.c */
+void mail_after_fork(void);
+
 /* task.c */
 int to_var(PyObject *capsule_or_tensor, void *var);
 bool running_task_names(weir_tensor *tensor); /* Needs no GIL. */
 
 extern PyMethodDef engine_functions[], tensor_functions[], import_functions[], export_functions[],
-    model_functions[], task_functions[], gate_functions[];
+    model_functions[], invoke_functions[], task_functions[], mail_functions[], operator_functions[],
+    gate_functions[];
 
 #endif

@@ -11,6 +11,29 @@ PyObject *error_of(weir_status status, const char *message) {
     return PyObject_CallFunction(class, "N", text_of(message));
 }
 
+PyObject *take_exception(void) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyErr_NormalizeException(&type, &value, &traceback);
+    if (traceback) PyException_SetTraceback(value, traceback);
+    Py_XDECREF(type);
+    Py_XDECREF(traceback);
+    return value;
+}
+
+weir_status fail_with_exception(void) {
+    bool interrupted = PyErr_ExceptionMatches(PyExc_KeyboardInterrupt);
+    PyObject *pair = PyObject_CallFunction(python_half.describe_exception, "N", take_exception());
+    int status = WEIR_FAILED;
+    const char *message = "Python raised an exception that it could not describe";
+    if (!pair || !PyArg_Parse(pair, "(iy)", &status, &message)) PyErr_Clear();
+    weir_set_error((weir_status)status, message);
+    Py_XDECREF(pair);
+    /* It cannot pass through Weir, so it is raised again on the other side. */
+    if (interrupted) PyErr_SetInterrupt();
+    return (weir_status)status;
+}
+
 bool succeeded(weir_status status) {
     if (status == WEIR_OK) return true;
     PyObject *error = PyErr_Occurred() ? NULL : error_of(status, weir_last_error());

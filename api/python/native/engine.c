@@ -51,11 +51,12 @@ static PyObject *engine_close(PyObject *Py_UNUSED(self), PyObject *arguments) {
     engine_object *self;
     double seconds;
     if (!PyArg_ParseTuple(arguments, "O!d", engine_type, &self, &seconds)) return NULL;
+    weir_leaks leaks = {.struct_size = sizeof leaks};
     weir_status status;
-    WITHOUT_GIL(status = weir_engine_close_within(self->handle, seconds, NULL));
+    WITHOUT_GIL(status = weir_engine_close_within(self->handle, seconds, &leaks));
     if (!succeeded(status)) return NULL;
     loans_collect();
-    Py_RETURN_NONE;
+    return Py_BuildValue("kk", leaks.handles, leaks.bytes);
 }
 
 static PyObject *engine_check_device(PyObject *Py_UNUSED(self), PyObject *arguments) {

@@ -161,6 +161,7 @@ int tensor_get_buffer(PyObject *self, Py_buffer *view, int flags) {
     buffer_details *details = PyMem_Malloc(sizeof *details);
     versioned_tensor *lent =
         details ? lend_host_memory((tensor_object *)self) : (void *)PyErr_NoMemory();
+    ((tensor_object *)self)->interrupted = !lent && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt);
     if (!details || !lent) {
         PyMem_Free(details);
         return -1;

@@ -65,6 +65,23 @@ void loan_give_back(loan *loan) {
     visitors--;
 }
 
+static void end_reference(loan *ended) {
+    Py_DECREF(((lent_object *)ended)->object);
+    free(ended);
+}
+
+lent_object *lend_object(PyObject *object) {
+    loans_collect();
+    lent_object *lent = malloc(sizeof *lent);
+    if (!lent) return (lent_object *)PyErr_NoMemory();
+    *lent = (lent_object){.loan.end = end_reference, .object = Py_NewRef(object)};
+    return lent;
+}
+
+void give_object_back(void *lent) {
+    loan_give_back(lent);
+}
+
 static PyObject *close_gate(PyObject *Py_UNUSED(self), PyObject *arguments) {
     double patience;
     if (!PyArg_ParseTuple(arguments, "d", &patience)) return NULL;

@@ -186,11 +186,14 @@ static void request_end(request *call) {
 static bool submit(request *call, bool wait) {
     size_t count = call->info->output_count;
     vigil watch = vigil_begin(FOR_EVER);
+    weir_run_options options = call->options;
+    options.interrupted = vigil_is_interrupted;
+    options.user = &watch;
     PyThreadState *thread = PyEval_SaveThread();
     weir_status status = vigil_await_room(&watch, call->engine);
     if (status == WEIR_OK) {
-        status = weir_model_submit_with(call->model, call->inputs, call->input_count,
-                                        &call->options, call->outputs, count);
+        status = weir_model_submit_with(call->model, call->inputs, call->input_count, &options,
+                                        call->outputs, count);
     }
     for (size_t i = 0; wait && status == WEIR_OK && i < count; i++) {
         status = vigil_await_var(&watch, weir_tensor_var(call->outputs[i]));

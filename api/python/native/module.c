@@ -5,8 +5,9 @@ struct python_half python_half;
 
 static PyObject *connect_python_half(PyObject *Py_UNUSED(self), PyObject *arguments) {
     struct python_half *half = &python_half;
-    if (!PyArg_ParseTuple(arguments, "O!OOO!O", &PyTuple_Type, &half->errors, &half->dtypes,
-                          &half->ndarray, &PyType_Type, &half->tensor_class, &half->adopt_input)) {
+    if (!PyArg_ParseTuple(arguments, "O!OOO!OO", &PyTuple_Type, &half->errors, &half->dtypes,
+                          &half->ndarray, &PyType_Type, &half->tensor_class,
+                          &half->describe_exception, &half->adopt_input)) {
         return NULL;
     }
     Py_INCREF(arguments); /* Threads may need them for as long as the process lasts. */
@@ -32,7 +33,14 @@ static PyObject *probe(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(argument
     return result;
 }
 
+static PyObject *after_fork(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(arguments)) {
+    gate_after_fork();
+    mail_after_fork();
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef module_functions[] = {
+    {"after_fork", after_fork, METH_NOARGS, NULL},
     {"connect", connect_python_half, METH_VARARGS, NULL},
     {"probe", probe, METH_NOARGS, NULL},
     {0},
@@ -44,8 +52,9 @@ static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **out) {
 }
 
 static bool fill(PyObject *module) {
-    PyMethodDef *tables[] = {engine_functions, tensor_functions, import_functions, export_functions,
-                             model_functions,  task_functions,   gate_functions};
+    PyMethodDef *tables[] = {
+        engine_functions, tensor_functions, import_functions, export_functions,   model_functions,
+        invoke_functions, task_functions,   mail_functions,   operator_functions, gate_functions};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         if (PyModule_AddFunctions(module, tables[i]) != 0) return false;
     }

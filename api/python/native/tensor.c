@@ -115,11 +115,16 @@ static PyObject *get_engine(PyObject *self, void *Py_UNUSED(unused)) {
     return Py_NewRef((PyObject *)((tensor_object *)self)->engine);
 }
 
+static PyObject *get_interrupted(PyObject *self, void *Py_UNUSED(unused)) {
+    return PyBool_FromLong(((tensor_object *)self)->interrupted);
+}
+
 static PyGetSetDef properties[] = {
     {"shape", get_shape, NULL, "The size of each axis.", NULL},
     {"strides", get_strides, NULL, "The step along each axis, in elements.", NULL},
     {"device", get_device, NULL, "\"cpu\" or \"cuda:N\".", NULL},
     {"engine", get_engine, NULL, "The engine that orders the work on this tensor.", NULL},
+    {"_interrupted", get_interrupted, NULL, NULL, NULL},
     {"_type_code", get_type_code, NULL, NULL, NULL},
     {0},
 };

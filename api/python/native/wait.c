@@ -17,15 +17,6 @@ vigil vigil_begin(double seconds) {
     return (vigil){start + seconds, start + SLICE_SECONDS, NULL};
 }
 
-static PyObject *take_exception(void) {
-    PyObject *type, *value, *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
-    PyErr_NormalizeException(&type, &value, &traceback);
-    Py_XDECREF(type);
-    Py_XDECREF(traceback);
-    return value;
-}
-
 int vigil_is_interrupted(void *watch) {
     vigil *self = watch;
     visit visit;

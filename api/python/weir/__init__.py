@@ -1,17 +1,87 @@
 """Weir: an asynchronous execution engine for CPUs and GPUs. docs/python.md is the guide."""
 
-import atexit
+import atexit as _atexit
+import os as _os
 
-import numpy as np
+import numpy as _np
 
-from weir import _dtypes, _errors, _native, _tensor
-from weir._engine import Engine, default_engine
-from weir._errors import *  # noqa: F403
+from weir import _dtypes, _errors, _exchange, _native
+from weir._custom import Operator, Spec, load_plugin, register, unregister
+from weir._engine import Engine, Leaks, MemoryStats, Variable, default_engine, task_cancelled
+from weir._errors import (
+    CancelledError,
+    ClosedError,
+    CorruptError,
+    DeviceFaultError,
+    Error,
+    FailedError,
+    FileError,
+    InvalidArgumentError,
+    OutOfMemoryError,
+    TimedOutError,
+    UnavailableError,
+    UnsupportedError,
+)
+from weir._exchange import empty, from_dlpack, from_numpy, tensor
+from weir._future import Future
+from weir._invoke import invoke, operators
 from weir._model import Model, Port
+from weir._system import Library, devices, libraries
 from weir._tensor import Tensor
 
-__all__ = ["Engine", "Model", "Port", "Tensor", "default_engine"]
+__all__ = [
+    "CancelledError",
+    "ClosedError",
+    "CorruptError",
+    "DeviceFaultError",
+    "Engine",
+    "Error",
+    "FailedError",
+    "FileError",
+    "Future",
+    "InvalidArgumentError",
+    "Leaks",
+    "Library",
+    "MemoryStats",
+    "Model",
+    "Operator",
+    "OutOfMemoryError",
+    "Port",
+    "Spec",
+    "Tensor",
+    "TimedOutError",
+    "UnavailableError",
+    "UnsupportedError",
+    "Variable",
+    "default_engine",
+    "devices",
+    "empty",
+    "from_dlpack",
+    "from_numpy",
+    "invoke",
+    "libraries",
+    "load_plugin",
+    "operators",
+    "register",
+    "task_cancelled",
+    "tensor",
+    "unregister",
+]
 __version__ = _native.version
 
-_native.connect(_errors.BY_STATUS, _dtypes.DTYPES, np.ndarray, Tensor, _tensor.adopt_input)
-atexit.register(_native.close_gate, 2.0)
+# How long the interpreter's exit waits for Python tasks and operators that are running.
+_EXIT_PATIENCE_SECONDS = 5.0
+
+for _name in __all__:  # Tracebacks and pickles then show the public name.
+    globals()[_name].__module__ = __name__
+
+_native.connect(
+    _errors.BY_STATUS,
+    _dtypes.DTYPES,
+    _np.ndarray,
+    Tensor,
+    _errors.describe_exception,
+    _exchange.adopt_input,
+)
+_os.register_at_fork(after_in_child=_native.after_fork)
+_atexit.register(_native.close_gate, _EXIT_PATIENCE_SECONDS)

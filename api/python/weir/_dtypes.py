@@ -9,6 +9,8 @@ import numpy.typing as npt
 from weir._errors import UnavailableError, UnsupportedError
 
 Array: TypeAlias = npt.NDArray[Any]
+NativeShape: TypeAlias = tuple[int, tuple[int, ...]]
+Elements: TypeAlias = tuple[NativeShape, bytes | bytearray]
 
 NAMES = {
     1: "float32",
@@ -60,3 +62,19 @@ def array_of_numbers(numbers: object, code: int) -> Array:
     wanted = DTYPES[code] if code else array.dtype
     kinds = {"b": "b", "i": "biu", "u": "biu"}.get(wanted.kind, "biuf")
     return np.array(numbers, wanted) if array.dtype.kind in kinds or not array.size else array
+
+
+def row_major(array: Array) -> Array:
+    """Aligned and in this machine's byte order too. The array itself if it is all that."""
+    if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
+        return array
+    return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def elements_of(array: Array) -> Elements:
+    return (code_of(array.dtype), array.shape), row_major(array).tobytes()
+
+
+def array_of(elements: Elements) -> Array:
+    (code, dims), data = elements
+    return np.frombuffer(data, DTYPES[code]).reshape(dims)

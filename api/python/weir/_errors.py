@@ -1,6 +1,8 @@
 """One exception for each of the library's statuses. Each is also the builtin that fits it."""
 
 import concurrent.futures
+import traceback
+from pathlib import Path
 
 
 class Error(Exception):
@@ -65,3 +67,14 @@ BY_STATUS = (
     DeviceFaultError,
     TimedOutError,
 )
+
+
+def describe_exception(error: BaseException) -> tuple[int, bytes]:
+    """The status and the message with which a Python callback fails."""
+    cancelled = isinstance(error, concurrent.futures.CancelledError | KeyboardInterrupt)
+    message = f"{type(error).__name__}: {error}"
+    places = traceback.extract_tb(error.__traceback__)
+    if theirs := [p for p in places if Path(p.filename).parent != Path(__file__).parent]:
+        message += f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})"
+    status = BY_STATUS.index(CancelledError if cancelled else FailedError)
+    return status, message.replace("\0", " ").encode(errors="replace")

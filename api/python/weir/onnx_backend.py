@@ -12,6 +12,7 @@ from onnx import helper
 from onnx.backend import base
 
 import weir
+from weir import _native
 from weir._model import Source
 
 __all__ = [
@@ -106,7 +107,7 @@ class Backend(base.Backend):
     @classmethod
     def supports_device(cls, device: str) -> bool:
         try:
-            weir._native.engine_check_device(weir.default_engine(), device)
+            _native.engine_check_device(weir.default_engine(), device)
         except weir.Error:
             return False
         return True

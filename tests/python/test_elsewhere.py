@@ -1,0 +1,46 @@
+"""What needs a process of its own: endings, the simulated GPU, the sanitizers, and the manual."""
+
+import re
+
+import pytest
+
+from tests.support import ROOT
+
+ENDINGS = ["interrupted", "forked", "work_pending", "daemons_inside_calls"]
+FILES = [
+    f"{ROOT}/tests/python/test_{name}.py" for name in ("models", "tensors", "exchange", "operators")
+]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(
+    "ending", [*ENDINGS, pytest.param("task_that_never_ends", marks=pytest.mark.slow)]
+)
+def test_ending(weir, ending):
+    done = weir.python(
+        "-W", "ignore::DeprecationWarning", "-m", "tests.python.endings", ending, timeout=60
+    )
+    assert (done.stdout, done.stderr) == ("ended\n", "")
+
+
+@pytest.mark.sanitized
+def test_on_the_simulated_gpu(simulated_weir):
+    """With the asan build, this is also what checks the extension's memory."""
+    on_gpu = simulated_weir.with_variables(WEIR_TEST_DEVICE="cuda:1")
+    files = [*FILES, ROOT / "tests/python/test_tasks.py"]
+    done = on_gpu.python("-m", "pytest", "-qs", "-p", "no:cacheprovider", *files, status=None)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_manuals_snippets_run(weir, tmp_path):
+    snippets = re.findall(
+        r"^```python\n(.*?)^```", (ROOT / "docs/python.md").read_text(), re.M | re.S
+    )
+    assert len(snippets) > 5
+    prelude = f"""
+import onnx, os
+from tests.python.small import parse
+os.chdir({str(tmp_path)!r})
+onnx.save(parse("g (float[n, 3] x) => (float[n, 3] y) {{ y = Relu(x) }}"), "model.onnx")
+"""
+    weir.python("-c", prelude + "".join(snippets))
