@@ -92,6 +92,7 @@ typedef struct softmax_attrs {
     int axis;
     float scale;
     bool log;
+    bool zeroes_nans; /* As attention does to a row that is all masked. */
 } softmax_attrs;
 
 typedef struct layer_norm_attrs {

@@ -24,8 +24,9 @@ static weir_status sweep(graph *graph, const rule *rules, size_t count) {
 static weir_status apply_rules(graph *graph) {
     static const rule recognizers[] = {recognize_layer_norm, recognize_activation,
                                        recognize_softmax, fuse_into_softmax};
-    static const rule fusions[] = {fuse_into_layer_norm, fuse_into_product,
+    static const rule fusions[] = {fuse_nan_guard, fuse_into_layer_norm, fuse_into_product,
                                    fuse_into_quantized_product};
+    TRY(merge_equal_values(graph));
     TRY(sweep(graph, recognizers, COUNT_OF(recognizers)));
     TRY(sweep(graph, fusions, COUNT_OF(fusions)));
     return WEIR_OK;

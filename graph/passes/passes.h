@@ -7,12 +7,16 @@
 /* Recognises and fuses what it can, removes what is unused, and cuts the graph into stages. */
 weir_status graph_optimize(graph *graph);
 
+/* Makes the users of equal nodes, and of equal small constants, share the first of them. */
+weir_status merge_equal_values(graph *graph);
+
 /* Each rule looks back from `node`, and may rewrite it to do the work of the nodes before it. */
 weir_status recognize_layer_norm(graph *graph, graph_node *node);
 weir_status recognize_activation(graph *graph, graph_node *node);
 weir_status recognize_softmax(graph *graph, graph_node *node);
 weir_status fuse_into_layer_norm(graph *graph, graph_node *node);
 weir_status fuse_into_softmax(graph *graph, graph_node *node);
+weir_status fuse_nan_guard(graph *graph, graph_node *node);
 weir_status fuse_into_product(graph *graph, graph_node *node);
 weir_status fuse_into_quantized_product(graph *graph, graph_node *node);
 

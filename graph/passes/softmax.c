@@ -1,4 +1,6 @@
-/* Softmax from its pieces, and attention's scale and mask into it. */
+/* Softmax from its pieces, and attention's scale, mask and guard into it. */
+#include <math.h>
+
 #include "graph/passes/match.h"
 #include "graph/passes/passes.h"
 
@@ -37,4 +39,33 @@ weir_status fuse_into_softmax(graph *graph, graph_node *node) {
     }
     if (inputs[0] == node->inputs[0]) return WEIR_OK;
     return graph_rewrite_node(graph, node, OP_SOFTMAX, &attrs, inputs, 2);
+}
+
+/* x, for x != x, which is what IsNaN becomes. */
+static const graph_value *match_nan_test(const graph_value *flags) {
+    const graph_node *negation = flags->uses == 1 ? flags->producer : NULL;
+    if (!negation || negation->op != OP_UNARY || negation->attrs.unary.kind != UNARY_NOT) {
+        return NULL;
+    }
+    const graph_node *test = negation->inputs[0]->uses == 1 ? negation->inputs[0]->producer : NULL;
+    if (!test || test->op != OP_BINARY || test->attrs.binary != BINARY_EQUAL) return NULL;
+    return test->inputs[0] == test->inputs[1] ? test->inputs[0] : NULL;
+}
+
+/* where(isnan(p), 0, p), which PyTorch's exporters put after the softmax of attention. */
+weir_status fuse_nan_guard(graph *graph, graph_node *node) {
+    enum { USES_BY_GUARD = 3 };
+    if (node->op != OP_WHERE) return WEIR_OK;
+    const graph_value *weights = node->inputs[2];
+    const graph_node *softmax = match_op(weights, OP_SOFTMAX);
+    float filler = 1;
+    if (!softmax || weights->uses != USES_BY_GUARD || match_nan_test(node->inputs[0]) != weights ||
+        !match_scalar(node->inputs[1], &filler) || filler != 0 || signbit(filler) ||
+        !keeps_shape(node, weights)) {
+        return WEIR_OK;
+    }
+    op_attrs attrs = softmax->attrs;
+    attrs.softmax.zeroes_nans = true;
+    node->name = softmax->name;
+    return graph_rewrite_node(graph, node, OP_SOFTMAX, &attrs, softmax->inputs, 2);
 }

@@ -16,8 +16,9 @@ static weir_status infer(dim_context *dims, op_call *call) {
 
 static void describe(const op_call *call, char *text, size_t size) {
     const softmax_attrs *attrs = &call->attrs->softmax;
-    snprintf(text, size, "%s%s%s", attrs->log ? "log_softmax" : "softmax",
-             attrs->scale != 1 ? "+scale" : "", desc_present(&call->inputs[1]) ? "+bias" : "");
+    snprintf(text, size, "%s%s%s%s", attrs->log ? "log_softmax" : "softmax",
+             attrs->scale != 1 ? "+scale" : "", desc_present(&call->inputs[1]) ? "+bias" : "",
+             attrs->zeroes_nans ? "+guard" : "");
 }
 
 const op_def softmax_op = {

@@ -30,7 +30,8 @@ template <class T, int WIDTH> void softmax(const softmax_args &args) {
         T log_sum = log(sum), inverse_sum = T(1) / sum;
         row.for_each([&](pack<T, WIDTH> values, int64_t i) {
             values = map(values, [&](T value) {
-                return args.attrs.log ? value - peak - log_sum : exp(value - peak) * inverse_sum;
+                T y = args.attrs.log ? value - peak - log_sum : exp(value - peak) * inverse_sum;
+                return args.attrs.zeroes_nans && y != y ? T(0) : y;
             });
             store(args.tensors.output, row_at.of[0] + i * strides[0], values);
         });

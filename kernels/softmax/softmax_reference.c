@@ -32,6 +32,7 @@ weir_status softmax_reference(const op_call *call, const void *const *inputs,
         LOOP_FOR_EACH (at, &along) {
             double shifted = logit(call, inputs, &row, &at) - highest;
             double y = call->attrs->softmax.log ? shifted - log(sum) : exp(shifted) / sum;
+            if (call->attrs->softmax.zeroes_nans && isnan(y)) y = 0;
             element_set_double(operands[Y]->dtype, outputs[0], row.offsets[Y] + at.offsets[Y], y);
         }
     }

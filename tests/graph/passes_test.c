@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "graph/formats/onnx.h"
+#include "graph/passes/passes.h"
 #include "tests/support/models.h"
 
 static onnx_writer begin(const char *dims) {
@@ -11,9 +12,12 @@ static onnx_writer begin(const char *dims) {
     const struct {
         const char *name;
         float value;
-    } scalars[] = {{"half", 0.5f},       {"one", 1},           {"two", 2},
-                   {"three", 3},         {"eps", 1e-5f},       {"root2", 1.4142135f},
-                   {"cubic", 0.044715f}, {"slope", 0.7978846f}};
+    } scalars[] = {{"half", 0.5f},       {"one", 1},
+                   {"two", 2},           {"three", 3},
+                   {"eps", 1e-5f},       {"root2", 1.4142135f},
+                   {"cubic", 0.044715f}, {"slope", 0.7978846f},
+                   {"zero", 0},          {"also_two", 2},
+                   {"lowest", -INFINITY}};
     for (size_t i = 0; i < sizeof scalars / sizeof *scalars; i++) {
         onnx_write_float(&model, scalars[i].name, scalars[i].value);
     }
@@ -93,6 +97,55 @@ TEST(passes, softmax_is_recognised_with_its_scale_and_mask) {
     check_rows("ReduceMax x m axes=[-1];Sub x,m d;Exp d e;ReduceSum e,last s;Div e,s y", "softmax");
     check_rows("Div x,three d;Add b,d a;Softmax a y", "softmax+scale+bias");
     check_rows("MatMul x,w m;Add m,x a;Softmax a y", "matmul softmax+bias");
+}
+
+/* Rows whose mean is negative are masked whole, so their softmax is NaN. */
+#define MASKED_ROWS                                                                                \
+    "ReduceMean x m axes=[-1];Less m,zero h;Where h,lowest,zero k;Add x,k a;Softmax a p;IsNaN p "  \
+    "n;"
+#define MASKING "reduce_mean less where "
+
+TEST(passes, the_guard_of_attention_joins_its_softmax) {
+    check_rows(MASKED_ROWS "Where n,zero,p y", MASKING "softmax+bias+guard");
+    check_rows(MASKED_ROWS "Where n,one,p y", MASKING "softmax+bias equal not where");
+    check_rows(MASKED_ROWS "Where n,zero,p q;Where n,x,q y",
+               MASKING "softmax+bias equal not where where");
+    check_rows("Softmax x p;IsNaN x n;Where n,zero,p y", "softmax equal not where");
+}
+
+TEST(passes, equal_nodes_are_merged) {
+    check_rows("Mul x,two p;Exp p e;Mul x,also_two q;Exp q f;Sub e,b d;Div d,f y",
+               "mul exp sub div");
+    check_rows("Exp x e;Concat e c axis=0;Concat e,c y axis=1", "exp concat");
+}
+
+TEST(passes, nodes_that_only_look_alike_stay_apart) {
+    check_rows("Mul x,two p;Mul x,three q;Sub p,q y", "mul mul sub");
+    check_rows("Sub x,b p;Sub b,x q;Sub p,q y", "sub sub sub");
+    check_rows("LeakyRelu x p alpha=0.5;LeakyRelu x q alpha=0.25;Sub p,q y",
+               "leaky_relu leaky_relu sub");
+    check_rows("Transpose x p perm=[0,2,1];Transpose x q perm=[0,1,2];MatMul p,q y", "matmul");
+}
+
+/* Inputs may be given with different sizes under one name, so then no name proves anything. */
+TEST(passes, sizes_that_only_share_a_name_are_not_merged) {
+    for (int shared = 0; shared < 2; shared++) {
+        onnx_writer model = begin("n");
+        onnx_write_input(&model, "w", WEIR_FLOAT32, shared ? "n" : "m");
+        onnx_write_node(&model, "Exp", "w", "e", NULL);
+        onnx_write_node(&model, "Shape", "x", "of_x", NULL);
+        onnx_write_node(&model, "Shape", "w", "of_w", NULL);
+        onnx_write_node(&model, "Shape", "e", "of_e", NULL);
+        onnx_write_output(&model, "of_x");
+        onnx_write_output(&model, "of_w");
+        onnx_write_output(&model, "of_e");
+        graph *loaded;
+        CHECK_OK(onnx_load(onnx_write_end(&model, "model.onnx"), &loaded));
+        CHECK_OK(graph_optimize(loaded));
+        CHECK(loaded->outputs[0].value != loaded->outputs[1].value);
+        CHECK((loaded->outputs[1].value == loaded->outputs[2].value) == !shared);
+        graph_destroy(loaded);
+    }
 }
 
 TEST(passes, products_swallow_bias_residual_and_activation) {

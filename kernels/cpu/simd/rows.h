@@ -112,6 +112,11 @@ ROUTINE void softmax(const softmax_attrs *attrs, const float *x, const float *bi
         store_part(out + i, logarithm ? shifted : weight, lanes);
         partial += pad_lanes(weight, lanes, splat(0));
     })
+    /* One NaN among the weights makes the whole row NaN, and nothing else makes any. */
+    if (attrs->zeroes_nans && isnan(total)) {
+        memset(out, 0, (size_t)count * sizeof *out);
+        return;
+    }
     const vec factor = splat(logarithm ? 1 : 1 / (float)total);
     const vec offset = splat(logarithm ? -logf((float)total) : 0);
     for (int64_t i = 0; i < count; i += LANES) {

@@ -59,6 +59,7 @@ void generate_softmax(trial *trial) {
     softmax_attrs *attrs = &trial->attrs.softmax;
     attrs->axis = one_in(trial, 2) ? -1 : (int)pick(trial, -x.rank, x.rank - 1);
     attrs->log = trial->number % 3 == 2;
+    attrs->zeroes_nans = trial->number % 5 < 2;
     attrs->scale = 1;
     if (trial->number % 4 == 0) {
         /* Too large for exp, unless the maximum is taken off first. */
