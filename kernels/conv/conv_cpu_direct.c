@@ -118,10 +118,15 @@ static weir_status run(const kernel_run *run) {
 }
 
 /* Goes before oneDNN for large filters, where it is as fast and one packed form serves every shape.
- */
+ * Along one axis it is faster with AVX2 too, and with groups that are wide enough. */
 static weir_status prepare_large(kernel_setup *setup) {
-    if (setup->call->attrs->conv.groups != 1) return decline("the filter has groups");
-    TRY(product_leads(setup, 16));
+    const int64_t groups = setup->call->attrs->conv.groups;
+    const tensor_desc *filter = &setup->call->inputs[PRODUCT_WEIGHT];
+    const bool one_axis = filter->rank == 3;
+    if (groups != 1 && !(one_axis && MIN(filter->dims[0] / groups, filter->dims[1]) >= SHORT_RUN)) {
+        return decline("the filter has groups");
+    }
+    TRY(product_leads(setup, one_axis ? 8 : 16));
     return prepare(setup);
 }
 

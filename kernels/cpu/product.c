@@ -83,8 +83,12 @@ static void multiply_panel(const product_job *job, const product_block *block, i
     const panel_form *form = &plan->form;
     const int64_t column = panel * form->width, step = panel_step(form, panel);
     const bool streams = plan->b_is_packed && panel_offset(form, 1, 0) > CACHED_WEIGHTS;
+    /* A copy of B pays only if many rows pass over it. */
+    const bool reads_plain = !plan->b_is_packed && block->rows <= FEW_ROWS &&
+                             form->plain.column == 1 && panel_columns(form, panel) == step;
     panel_product product = {.rows = block->rows,
                              .columns = panel_columns(form, panel),
+                             .b_step = reads_plain ? form->plain.row : step,
                              .ending = ending_at(block->ending, 0, column)};
     int64_t done = 0;
     for (int64_t segment = 0; segment < plan->segments; segment += plan->chunk_segments) {
@@ -96,10 +100,12 @@ static void multiply_panel(const product_job *job, const product_block *block, i
             if (plan->b_is_packed) {
                 product.b = block->b + panel_offset(form, 0, panel) + done * step;
             } else {
-                float *piece = member_space_at(job->run, plan->piece, block->member);
-                const float *plain = block->b + k * form->plain.row + column * form->plain.column;
-                panel_fill(form, panel, piece, plain, product.depth);
-                product.b = piece;
+                product.b = block->b + k * form->plain.row + column * form->plain.column;
+                if (!reads_plain) {
+                    float *piece = member_space_at(job->run, plan->piece, block->member);
+                    panel_fill(form, panel, piece, product.b, product.depth);
+                    product.b = piece;
+                }
             }
             done += product.segments * product.depth;
             int64_t bytes = product.segments * product.depth * step * (int64_t)sizeof(float);

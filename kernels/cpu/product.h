@@ -7,6 +7,9 @@
 #include "kernels/cpu/simd.h"
 #include "kernels/cpu/state.h"
 
+/* As many rows as a step of a decoder has, with a few beams or drafted tokens. */
+enum { FEW_ROWS = 2 * PRODUCT_TILE_ROWS };
+
 /* A residual that does not lie like the output is first copied there. */
 typedef struct residual_plan {
     bool copies;

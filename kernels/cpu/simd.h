@@ -34,12 +34,13 @@ enum { PRODUCT_TILE_ROWS = 6 };
 
 /* Some rows of A times one panel of B. A row of A is made of `segments` runs of `depth` elements;
  * run s of row r begins at a[s * rows + r] + a_offset. The panel has segments * depth rows, each of
- * `columns` elements padded to whole vectors. */
+ * `columns` elements padded to whole vectors, which begin `b_step` elements apart. */
 typedef struct panel_product {
     int64_t rows, columns, segments, depth;
     const float *const *a;
     int64_t a_offset;
     const float *b;
+    int64_t b_step;
     prefetch upcoming;
     product_ending ending;
 } panel_product;

@@ -110,13 +110,21 @@ static weir_status run(const kernel_run *run) {
 }
 
 #if WEIR_WITH_ONEDNN
-/* Goes before oneDNN for large weights, where it is faster and a new length compiles nothing. */
-static weir_status prepare_large(kernel_setup *setup) {
-    TRY(product_leads(setup, 8));
+/* Attention over a cache, which is of another length at every step. */
+static bool is_decoding(const kernel_setup *setup) {
+    const tensor_desc *out = setup->call->outputs;
+    return out->rank > 2 && out->dims[out->rank - 2] <= FEW_ROWS &&
+           setup->call->inputs[PRODUCT_WEIGHT].rank > 2;
+}
+
+/* Goes before oneDNN for large weights, where it is faster, and for a decoder's attention, since a
+ * new length compiles nothing. */
+static weir_status prepare_leading(kernel_setup *setup) {
+    if (!is_decoding(setup)) TRY(product_leads(setup, 8));
     return prepare(setup);
 }
 
-static const kernel matmul_panel_kernel = {"cpu panel matmul", prepare_large, run, free};
+static const kernel matmul_panel_kernel = {"cpu panel matmul", prepare_leading, run, free};
 #endif
 
 static const kernel matmul_kernel = {"cpu matmul", prepare, run, free};

@@ -44,7 +44,8 @@ INLINE void end_tile(const tile_walk *walk, vec sums[PRODUCT_TILE_ROWS][PANEL_VE
 INLINE void multiply_tile(tile_walk *walk, int rows, int vectors) {
     const panel_product *product = walk->product;
     const int64_t first = product->a_offset, end = first + product->depth;
-    const float *b = product->b;
+    const int64_t b_step = product->b_step;
+    uintptr_t b = (uintptr_t)product->b; /* Its last step may pass the end. */
     const size_t fetch_step = walk->fetch_step;
     uintptr_t fetch = walk->fetch;
     vec sums[PRODUCT_TILE_ROWS][PANEL_VECTORS];
@@ -57,8 +58,9 @@ INLINE void multiply_tile(tile_walk *walk, int rows, int vectors) {
         }
         for (int64_t k = first; k < end; k++) {
             vec weights[PANEL_VECTORS];
-            UNROLLED for (int v = 0; v < vectors; v++) weights[v] = load(b + v * LANES);
-            b += vectors * LANES;
+            UNROLLED for (int v = 0; v < vectors; v++) weights[v] =
+                load((const float *)b + v * LANES);
+            b += (uintptr_t)b_step * sizeof(float);
             __builtin_prefetch((const void *)fetch, 0, 2);
             fetch += fetch_step;
             EACH_SUM(sums[r][v] = mul_add(splat(a[r][k]), weights[v], sums[r][v]))

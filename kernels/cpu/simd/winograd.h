@@ -95,6 +95,7 @@ ROUTINE void winograd_multiply(const winograd_line *work) {
             .a = rows,
             .a_offset = x * work->input_step,
             .b = work->scratch + x * (size + LANES),
+            .b_step = work->columns,
             .upcoming = {work->upcoming.address + (size_t)(x * part), part},
             .ending = {.alpha = (float)(1 / (divisor(work->line) * divisor(x))),
                        .addend = work->accumulates ? out : NULL,
