@@ -4,41 +4,13 @@ Run it from the repository's root: python -m tests.bench.beside_onnx_runtime
 """
 
 import argparse
-import importlib
 import statistics
-from collections.abc import Callable
-from dataclasses import dataclass
-from importlib.metadata import version
-from pathlib import Path
 
-from tests.bench.libweir import WeirEngine, onednn_version
-from tests.bench.markdown import print_header, print_row, processor_name
-from tests.bench.race import Tensors, race, timing_cells, timing_columns
+from tests.bench.engines import OnnxRuntimeEngine, PackageEngine, describe_machine
+from tests.bench.markdown import print_header, print_row
+from tests.bench.race import race, timing_cells, timing_columns
 
 MINILM_TOKENS = 128
-
-
-@dataclass(frozen=True)
-class OnnxRuntimeEngine:
-    model: Path
-    threads: int
-
-    def prepare(self) -> None:
-        importlib.import_module("onnxruntime")
-
-    def load(self, inputs: Tensors) -> Callable[[], Tensors]:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-        options.intra_op_num_threads = self.threads
-        session = onnxruntime.InferenceSession(self.model, options, ["CPUExecutionProvider"])
-        names = [output.name for output in session.get_outputs()]
-        return lambda: dict(zip(names, session.run(names, inputs), strict=True))
-
-
-def describe_machine() -> str:
-    return f"{processor_name()}; oneDNN {onednn_version()}; ONNX Runtime {version('onnxruntime')}"
 
 
 def main() -> None:
@@ -61,7 +33,7 @@ def main() -> None:
     speeds = []
     for name in args.models:
         model = zoo.model_path(name)
-        engines = WeirEngine(model, "cpu", args.threads), OnnxRuntimeEngine(model, args.threads)
+        engines = PackageEngine(model, args.threads), OnnxRuntimeEngine(model, args.threads)
         for batch in args.batches:
             inputs = zoo.tokens(batch, MINILM_TOKENS) if name == "minilm" else zoo.images(batch)
             result = race(*engines, inputs, args.rounds, args.burst, watch_memory=True)

@@ -36,6 +36,7 @@ class Result:
     speed: float  # Weir's, as a multiple of the peer's.
     quartiles: tuple[float, float]  # Of that multiple, over the rounds.
     peak_bytes: tuple[int, int] | None
+    remark: str | None  # What the judge of the outputs said.
 
 
 class Contender:
@@ -90,9 +91,15 @@ class Contender:
 
 
 def race(
-    weir: Engine, peer: Engine, inputs: Tensors, rounds: int, burst: float, watch_memory: bool
+    weir: Engine,
+    peer: Engine,
+    inputs: Tensors,
+    rounds: int,
+    burst: float,
+    watch_memory: bool,
+    judge: Callable[[Tensors, Tensors], str | None] = assert_outputs_match,
 ) -> Result:
-    """Raises AssertionError if the engines' outputs differ. Needs two rounds or more."""
+    """`judge` raises AssertionError if the engines' outputs differ. Needs two rounds or more."""
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, spawn) as ours, ProcessPoolExecutor(1, spawn) as theirs:
         ours.submit(Contender.start, weir, inputs, watch_memory).result()
@@ -106,12 +113,12 @@ def race(
         # Before the outputs are fetched, since sending them takes memory too.
         peaks = [p.submit(Contender.peak_bytes).result() for p in (ours, theirs) if watch_memory]
         actual, expected = (p.submit(Contender.outputs).result() for p in (ours, theirs))
-    assert_outputs_match(actual, expected)
+    remark = judge(actual, expected)
 
     ratios = [other / own for own, other in zip(times[ours], times[theirs], strict=True)]
     low, speed, high = statistics.quantiles(ratios, method="inclusive")
     seconds = statistics.median(times[ours]), statistics.median(times[theirs])
-    return Result(seconds, speed, (low, high), (peaks[0], peaks[1]) if peaks else None)
+    return Result(seconds, speed, (low, high), (peaks[0], peaks[1]) if peaks else None, remark)
 
 
 def timing_columns(peer: str) -> list[str]:

@@ -28,6 +28,11 @@ SOURCES = {
         "onnx/model.onnx",
         "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",
     ),
+    "minilm_int8": (
+        "Xenova/all-MiniLM-L6-v2",
+        "onnx/model_quantized.onnx",
+        "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+    ),
     "resnet18": (
         "timm/resnet18.a1_in1k",
         "model.safetensors",

@@ -1,0 +1,75 @@
+"""Weir's Python package and ONNX Runtime on the CPU, as entrants for race.py."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from tests.bench.libweir import onednn_version
+from tests.bench.markdown import processor_name
+from tests.bench.race import Tensors
+from tests.models.decoding import Run, greedy_tokens
+from tests.support import BUILD_DIR
+
+
+@dataclass(frozen=True)
+class PackageEngine:
+    model: Path
+    threads: int
+    keep: tuple[str, ...] = ()
+
+    def prepare(self) -> None:
+        sys.path.insert(0, str(BUILD_DIR / "python"))
+        importlib.import_module("weir")
+
+    def open(self) -> Run:
+        import weir
+
+        return partial(weir.Model(self.model, threads=self.threads).run, keep=self.keep)
+
+    def load(self, inputs: Tensors) -> Callable[[], Tensors]:
+        return partial(self.open(), inputs)
+
+
+@dataclass(frozen=True)
+class OnnxRuntimeEngine:
+    model: Path
+    threads: int
+
+    def prepare(self) -> None:
+        importlib.import_module("onnxruntime")
+
+    def open(self) -> Run:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.intra_op_num_threads = self.threads
+        options.log_severity_level = 3
+        session = onnxruntime.InferenceSession(self.model, options, ["CPUExecutionProvider"])
+        names = [output.name for output in session.get_outputs()]
+        return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
+
+    def load(self, inputs: Tensors) -> Callable[[], Tensors]:
+        return partial(self.open(), inputs)
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """One run continues the input `prompt`, a token at a time."""
+
+    engine: PackageEngine | OnnxRuntimeEngine
+
+    def prepare(self) -> None:
+        self.engine.prepare()
+
+    def load(self, inputs: Tensors) -> Callable[[], Tensors]:
+        run = self.engine.open()
+        return lambda: {"tokens": greedy_tokens(run, inputs["prompt"])}
+
+
+def describe_machine() -> str:
+    return f"{processor_name()}; oneDNN {onednn_version()}; ONNX Runtime {version('onnxruntime')}"
