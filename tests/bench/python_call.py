@@ -24,7 +24,7 @@ def one_node(op: str, names: list[str], size: int) -> bytes:
     )
     graph = helper.make_graph([helper.make_node(op, names, ["y"])], op, inputs, [output])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
 
 
 def microseconds(call: Callable[[], object]) -> float:

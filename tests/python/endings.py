@@ -69,10 +69,15 @@ def forked() -> None:
     assert (future.result()["y"] == array).all()
 
 
+def sleep_until(is_over: Callable[[], object]) -> None:
+    while not is_over():
+        time.sleep(0.001)
+
+
 def work_pending() -> None:
     """It would take minutes to drain."""
     engine, variable, model = weir.default_engine(), weir.Variable(), weir.Model(SLOW)
-    engine.push(lambda: [time.sleep(0.001) for _ in iter(weir.task_cancelled, True)])
+    engine.push(sleep_until, weir.task_cancelled)
     for _ in range(200):
         engine.push(time.sleep, 0.5, reads=[variable], writes=[variable])
         model.submit({"x": weir.from_dlpack(X.copy())}).add_done_callback(
@@ -102,7 +107,7 @@ def daemons_inside_calls() -> None:
 
 def task_that_never_ends() -> None:
     started = threading.Event()
-    weir.default_engine().push(lambda: [started.set(), [time.sleep(0.01) for _ in iter(int, 1)]])
+    weir.default_engine().push(sleep_until, started.set)
     started.wait()
 
 

@@ -12,7 +12,7 @@ import weir
 
 PATIENCE = 60  # Seconds. No test waits this long unless it fails.
 
-X = np.float32([[1, -2, 3], [-4, 5, -6]])
+X = np.array([[1, -2, 3], [-4, 5, -6]], np.float32)
 
 
 def parse(graph: str) -> onnx.ModelProto:

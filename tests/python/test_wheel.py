@@ -29,8 +29,8 @@ def test_the_wheel_runs_minilm_without_onednn_and_with_it(tmp_path):
     def run(*command):
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
 
-    build = f"-Cbuild-dir={ROOT / 'build' / 'wheel'}"
-    run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", build, ROOT)
+    build = [f"-Cbuild-dir={ROOT / 'build' / 'wheel'}", "-Ccmake.define.WEIR_WARNINGS_AS_ERRORS=ON"]
+    run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", *build, ROOT)
     (wheel,) = tmp_path.glob("weir_engine-*-cp311-abi3-linux_*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert {"weir/py.typed", "weir/_native.pyi", "weir/libweir.so.0"} <= set(archive.namelist())

@@ -132,8 +132,11 @@ class Engine(_native.Engine):
         """Waits until nothing is pending. Raises the first failure since the previous call."""
         try:
             _native.engine_wait(self, seconds_of(timeout))
-        finally:
-            self._settle_futures()
+        except Error as failure:
+            if not isinstance(failure, TimedOutError):
+                self._settle_futures()
+            raise
+        self._settle_futures()
 
     def close(self, cancel: bool = False) -> Leaks:
         """Runs what is pending, or with `cancel` only what has started, and frees everything.

@@ -12,7 +12,8 @@ Index: TypeAlias = Part | tuple[Part, ...]
 
 
 def _position(part: object, size: int) -> int:
-    if isinstance(part, bool) or getattr(part, "ndim", 0) or not isinstance(part, SupportsIndex):
+    has_axes = bool(getattr(part, "shape", ()))
+    if isinstance(part, bool) or has_axes or not isinstance(part, SupportsIndex):
         raise TypeError(
             f"an index is an integer, a slice, ... or None, not {type(part).__name__}; "
             'use invoke("Gather", ...) for a list of them'
