@@ -5,7 +5,7 @@
 #include "kernels/cpu/team.h"
 
 enum { INPUT, OUTPUT };
-enum { ROWS_PER_SPAN = 256, ELEMENTS_PER_SPAN = 4096, CYCLES_PER_ELEMENT = 3 };
+enum { BLOCK = 16, ROWS_PER_SPAN = 256, ELEMENTS_PER_SPAN = 4096, CYCLES_PER_ELEMENT = 3 };
 
 typedef struct accumulate_state {
     accumulate_layout layout;
@@ -15,7 +15,21 @@ typedef struct accumulate_state {
 } accumulate_state;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define ACCUMULATE(name, type, total_type, operator, start)                                        \
+/* Takes a block of rows one element further. All are read before any is written, so that it is
+ * vectorised though `y` may be `x`. */
+#define ADVANCE(name, type, total_type, sign)                                                      \
+    static inline void name(total_type *totals, const type *x, type *y, bool exclusive) {          \
+        type inclusive[BLOCK], before[BLOCK];                                                      \
+        for (int i = 0; i < BLOCK; i++) {                                                          \
+            before[i] = (type)totals[i];                                                           \
+            totals[i] = totals[i] sign x[i];                                                       \
+            inclusive[i] = (type)totals[i];                                                        \
+        }                                                                                          \
+        memcpy(y, exclusive ? before : inclusive, sizeof before);                                  \
+    }
+
+#define ACCUMULATE(name, type, total_type, sign, start)                                            \
+    ADVANCE(name##_once, type, total_type, sign)                                                   \
     static void name(const kernel_run *run, const void *job, const int64_t *offsets,               \
                      int64_t count, int member) {                                                  \
         (void)member;                                                                              \
@@ -25,28 +39,24 @@ typedef struct accumulate_state {
         const bool exclusive = run->call->attrs->accumulate.exclusive;                             \
         const type *x = (const type *)run->inputs[0] + offsets[INPUT] + layout.firsts[INPUT];      \
         type *y = (type *)run->outputs[0] + offsets[OUTPUT] + layout.firsts[OUTPUT];               \
-        if (state->interleaved) {                                                                  \
-            total_type totals[ROWS_PER_SPAN];                                                      \
-            for (int64_t row = 0; row < count; row++) totals[row] = start;                         \
-            for (int64_t i = 0; i < layout.length; i++) {                                          \
-                for (int64_t row = 0; row < count; row++)                                          \
-                    ADVANCE(type, total_type, totals[row], operator);                              \
+        const int64_t together = state->interleaved ? count - count % BLOCK : 0;                   \
+        total_type totals[ROWS_PER_SPAN];                                                          \
+        for (int64_t row = 0; row < together; row++) totals[row] = start;                          \
+        for (int64_t i = 0; together && i < layout.length; i++) {                                  \
+            for (int64_t row = 0; row < together; row += BLOCK) {                                  \
+                name##_once(totals + row, x + i * along[INPUT] + row, y + i * along[OUTPUT] + row, \
+                            exclusive);                                                            \
             }                                                                                      \
-            return;                                                                                \
         }                                                                                          \
-        for (int64_t row = 0; row < count; row++) {                                                \
+        for (int64_t row = together; row < count; row++) {                                         \
             total_type total = start;                                                              \
-            for (int64_t i = 0; i < layout.length; i++)                                            \
-                ADVANCE(type, total_type, total, operator);                                        \
+            for (int64_t i = 0; i < layout.length; i++) {                                          \
+                total_type before = total;                                                         \
+                total = total sign x[row * across[INPUT] + i * along[INPUT]];                      \
+                y[row * across[OUTPUT] + i * along[OUTPUT]] = (type)(exclusive ? before : total);  \
+            }                                                                                      \
         }                                                                                          \
     }
-
-#define ADVANCE(type, total_type, total, operator)                                                 \
-    do {                                                                                           \
-        total_type before = total;                                                                 \
-        total = before operator x[row * across[INPUT] + i * along[INPUT]];                         \
-        y[row * across[OUTPUT] + i * along[OUTPUT]] = (type)(exclusive ? before : total);          \
-    } while (0)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 ACCUMULATE(add_floats, float, double, +, 0)
@@ -75,8 +85,8 @@ static weir_status prepare(kernel_setup *setup) {
                                   body_for(call->inputs->dtype, call->attrs->accumulate.product)};
     if (!state.body) return decline("no routine for %s", weir_dtype_name(call->inputs->dtype));
     const accumulate_layout *layout = &state.layout;
-    state.interleaved = layout->rows.row_length > 1 &&
-                        llabs(layout->steps[OUTPUT]) > llabs(layout->rows.row_strides[OUTPUT]);
+    state.interleaved =
+        layout->rows.row_strides[INPUT] == 1 && layout->rows.row_strides[OUTPUT] == 1;
     state.rows =
         (sweep){layout->rows,
                 state.interleaved ? ROWS_PER_SPAN : ceil_div(ELEMENTS_PER_SPAN, layout->length),

@@ -35,5 +35,8 @@ static inline bool binary_compares(binary_kind kind) {
 double unary_apply(const unary_attrs *attrs, double x);
 double binary_apply(binary_kind kind, double a, double b);
 int64_t binary_apply_int(binary_kind kind, weir_dtype dtype, int64_t a, int64_t b);
+/* The same on `total` and each of the values in turn. */
+int64_t binary_fold_ints(binary_kind kind, weir_dtype dtype, int64_t total, const int64_t *values,
+                         int64_t count);
 
 #endif

@@ -212,6 +212,20 @@ int64_t binary_apply_int(binary_kind kind, weir_dtype dtype, int64_t a, int64_t 
     }
 }
 
+int64_t binary_fold_ints(binary_kind kind, weir_dtype dtype, int64_t total, const int64_t *values,
+                         int64_t count) {
+    /* Models count their masks, and ask whether any of one is set. */
+    if (kind == BINARY_ADD) {
+        for (int64_t i = 0; i < count; i++)
+            total = (int64_t)((uint64_t)total + (uint64_t)values[i]);
+    } else if (kind == BINARY_MAX && dtype != WEIR_UINT64) {
+        for (int64_t i = 0; i < count; i++) total = MAX(total, values[i]);
+    } else {
+        for (int64_t i = 0; i < count; i++) total = binary_apply_int(kind, dtype, total, values[i]);
+    }
+    return total;
+}
+
 /* The two may differ in type, and only the exponent's says whether it can be negative. */
 static int64_t integer_power(const element_run *runs, int64_t base, int64_t exponent) {
     bool inverts = exponent < 0 && runs[2].dtype != WEIR_UINT64;

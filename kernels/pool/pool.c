@@ -7,7 +7,7 @@
 
 static weir_status infer(dim_context *dims, op_call *call) {
     TRY(check_kind(call->attrs->pool.kind, POOL_MAX_INDEX + 1, "pooling"));
-    TRY(check_type(&call->inputs[0], TYPES_FLOAT, "the input"));
+    TRY(check_type(&call->inputs[0], TYPES_REAL, "the input"));
     TRY(window_infer(dims, call));
     if (call->attrs->pool.kind == POOL_MAX_INDEX) call->outputs[0].dtype = WEIR_INT64;
     return WEIR_OK;
@@ -41,4 +41,5 @@ const op_def pool_op = {
     .reference = pool_reference,
     .cpu = pool_cpu_kernels,
     .cuda = CUDA_LADDER(pool_cuda_kernels),
+    .only_last_is_general = true,
 };

@@ -6,8 +6,11 @@ static weir_status prepare(kernel_setup *setup) {
     const op_call *call = setup->call;
     int64_t channels = call->inputs[0].dims[1];
     bool locates = call->attrs->pool.kind == POOL_MAX_INDEX;
-    int width =
-        locates || (channels | cuda_alignments_of(setup).of[1]) % CUDA_VECTOR ? 1 : CUDA_VECTOR;
+    weir_dtype dtype = call->inputs[0].dtype;
+    int width = locates || dtype != WEIR_FLOAT32 ||
+                        (channels | cuda_alignments_of(setup).of[1]) % CUDA_VECTOR
+                    ? 1
+                    : CUDA_VECTOR;
     pool_args args = {
         .window = cuda_window_of(call),
         .count = desc_count(call->outputs) / width,
@@ -16,8 +19,9 @@ static weir_status prepare(kernel_setup *setup) {
         .count_pads = call->attrs->pool.count_pads,
     };
     static const char path[] = "kernels/pool/pool.cu";
-    cuda_entry entry = locates ? cuda_entry_in(path, "weir_pool_index")
-                               : cuda_entry_in(path, "weir_pool_x%d", width);
+    cuda_entry entry = locates
+                           ? cuda_entry_in(path, "weir_pool_index_%s", weir_dtype_name(dtype))
+                           : cuda_entry_in(path, "weir_pool_%s_x%d", weir_dtype_name(dtype), width);
     return cuda_prepare_launch(setup, entry, cuda_grid_of_threads(args.count), &args, sizeof args);
 }
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "kernels/element.h"
 #include "kernels/window.h"
 
 weir_status pool_reference(const op_call *call, const void *const *inputs, void *const *outputs) {
@@ -18,8 +19,8 @@ weir_status pool_reference(const op_call *call, const void *const *inputs, void 
         int64_t tap[MAX_SPATIAL_RANK] = {0}, place = -1;
         double highest = -INFINITY, sum = 0, count = 0;
         for (bool more = window_has_taps(&taps); more; more = window_next_tap(&taps, tap)) {
-            float value =
-                ((const float *)inputs[0])[plane + window_tap_offset(&window, &taps, tap, &x)];
+            double value = element_real(x.dtype, inputs[0],
+                                        plane + window_tap_offset(&window, &taps, tap, &x));
             if (place < 0 || value > highest || isnan(value)) {
                 highest = value;
                 place = index[0] * flat.strides[0] + index[1] * flat.strides[1] +
@@ -32,8 +33,8 @@ weir_status pool_reference(const op_call *call, const void *const *inputs, void 
         if (attrs->kind == POOL_MAX_INDEX) {
             ((int64_t *)outputs[0])[desc_offset(y, index)] = place;
         } else {
-            ((float *)outputs[0])[desc_offset(y, index)] =
-                (float)(attrs->kind == POOL_MAX ? highest : sum);
+            element_set_double(y->dtype, outputs[0], desc_offset(y, index),
+                               attrs->kind == POOL_MAX ? highest : sum);
         }
     } while (desc_next_index(y, index));
     return WEIR_OK;

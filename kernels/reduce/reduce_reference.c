@@ -34,9 +34,7 @@ static void take_in(total *total, binary_kind step, element_run run, const void 
     } else {
         int64_t values[PIECE];
         elements_int(run, x, values);
-        for (int64_t i = 0; i < run.count; i++) {
-            total->whole = binary_apply_int(step, run.dtype, total->whole, values[i]);
-        }
+        total->whole = binary_fold_ints(step, run.dtype, total->whole, values, run.count);
     }
 }
 

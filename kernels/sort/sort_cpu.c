@@ -1,11 +1,11 @@
-/* Each row is taken in batches, which are merge sorted and then merged with the best so far. An
- * element that cannot beat those is left out, so keeping a few of many costs little more than
- * reading them. */
+/* Keeping a few of many costs little more than reading them, since an element that cannot beat the
+ * best so far is passed over. The others are inserted one by one; or, if many are kept, they are
+ * merge sorted in batches, and each batch is merged with the best. */
 #include "kernels/cpu/state.h"
 #include "kernels/cpu/team.h"
 #include "kernels/sort/sort.h"
 
-enum { CYCLES_PER_ELEMENT = 2, CYCLES_PER_RESULT = 200, LEAST_BATCH = 8, BLOCK = 32 };
+enum { CYCLES_PER_ELEMENT = 2, CYCLES_PER_RESULT = 200, MOST_INSERTED = 64, BLOCK = 16 };
 
 typedef struct sort_state {
     sort_layout layout;
@@ -18,7 +18,7 @@ static weir_status prepare(kernel_setup *setup) {
     sort_state state = {.layout = sort_layout_of(setup->call)};
     const sort_layout *layout = &state.layout;
     bool keeps_most = 2 * layout->kept > layout->length;
-    state.batch = keeps_most ? layout->length : MAX(layout->kept, LEAST_BATCH);
+    state.batch = keeps_most ? layout->length : layout->kept;
     double cycles = CYCLES_PER_ELEMENT * (double)desc_count(setup->call->inputs) +
                     CYCLES_PER_RESULT * (double)desc_count(setup->call->outputs);
     state.team = (int)MIN(team_size(setup, cycles), layout->rows);
@@ -65,51 +65,64 @@ static entries sort_entries(entries pair, int64_t count) {
     return pair;
 }
 
-/* Whether none of a block of floats can go before `worst`. It has no branch, so it is vectorised.
- */
-static bool block_loses(const float *x, float worst, bool descending) {
-    float sign = descending ? 1 : -1;
-    int loses = -1;
-    for (int i = 0; i < BLOCK; i++) loses &= -(sign * x[i] <= sign * worst);
-    return loses;
+/* The first of the floats from `at` on that may go before `worst`; `sign` is that of the order. */
+static int64_t skip_floats(const float *x, int64_t at, int64_t length, float sign, float worst) {
+    const float limit = sign * worst;
+    for (; at + BLOCK <= length; at += BLOCK) {
+        int all_lose = -1; /* With no branch, this loop is vectorised. */
+        for (int i = 0; i < BLOCK; i++) all_lose &= -(sign * x[at + i] >= limit);
+        if (!all_lose) break;
+    }
+    while (at < length && sign * x[at] >= limit) at++;
+    return at;
 }
 
-/* Collects up to `most` entries that go before `worst`, from `*position` on. Returns how many. */
-static int64_t collect(const sort_layout *layout, const void *x, sort_row row, sort_entry worst,
-                       int64_t *position, sort_entry *to, int64_t most) {
-    const bool skips = layout->dtype == WEIR_FLOAT32 && layout->inner == 1;
-    int64_t count = 0, at = *position;
-    while (at < layout->length && count < most) {
-        const int64_t end = MIN(at + BLOCK, layout->length);
-        if (skips && end - at == BLOCK) {
+/* Finds the next entry that goes before `worst`, from `*at` on, and moves `*at` past it. */
+static inline bool find_better(const sort_layout *layout, const void *x, sort_row row,
+                               sort_entry worst, int64_t *at, sort_entry *out) {
+    while (true) {
+        if (layout->dtype == WEIR_FLOAT32 && layout->inner == 1) {
             const float *values = (const float *)x + row.from;
-            if (block_loses(values + at, values[worst.position], layout->descending)) at = end;
+            *at = skip_floats(values, *at, layout->length, layout->descending ? -1 : 1,
+                              values[worst.position]);
         }
-        for (; at < end && count < most; at++) {
-            to[count] = sort_entry_at(layout, x, row, at);
-            count += to[count].key < worst.key;
-        }
+        if (*at == layout->length) return false;
+        *out = sort_entry_at(layout, x, row, (*at)++);
+        if (out->key < worst.key) return true;
     }
-    *position = at;
-    return count;
 }
 
-static const sort_entry *best_of_row(const sort_state *state, const void *x, sort_row row,
-                                     sort_entry *space) {
-    const sort_layout layout = state->layout;
-    const int64_t batch = state->batch;
-    int64_t position = 0;
-    for (; position < MIN(batch, layout.length); position++) {
-        space[position] = sort_entry_at(&layout, x, row, position);
+/* Into the first `count` entries. What was at `count` is lost. */
+static void insert(sort_entry *best, int64_t count, sort_entry entry) {
+    for (; count > 0 && entry.key < best[count - 1].key; count--) best[count] = best[count - 1];
+    best[count] = entry;
+}
+
+static const sort_entry *best_by_inserting(const sort_layout *layout, const void *x, sort_row row,
+                                           sort_entry *best) {
+    int64_t at = 0;
+    for (; at < layout->kept; at++) insert(best, at, sort_entry_at(layout, x, row, at));
+    for (sort_entry entry; find_better(layout, x, row, best[layout->kept - 1], &at, &entry);) {
+        insert(best, layout->kept - 1, entry);
     }
-    entries best = sort_entries((entries){space, space + batch}, position);
-    while (position < layout.length) {
+    return best;
+}
+
+static const sort_entry *best_by_merging(const sort_layout *layout, const void *x, sort_row row,
+                                         sort_entry *space, int64_t batch) {
+    int64_t at = 0;
+    for (; at < batch; at++) space[at] = sort_entry_at(layout, x, row, at);
+    entries best = sort_entries((entries){space, space + batch}, batch);
+    while (at < layout->length) {
         entries fresh = {space + 2 * batch, space + 3 * batch};
-        int64_t count =
-            collect(&layout, x, row, best.held[layout.kept - 1], &position, fresh.held, batch);
+        const sort_entry worst = best.held[layout->kept - 1];
+        int64_t count = 0;
+        /* Short batches raise the bar sooner. */
+        while (count < batch / 4 && find_better(layout, x, row, worst, &at, &fresh.held[count]))
+            count++;
         fresh = sort_entries(fresh, count);
-        merge((run_of_entries){best.held, best.held + layout.kept},
-              (run_of_entries){fresh.held, fresh.held + count}, best.spare, layout.kept);
+        merge((run_of_entries){best.held, best.held + layout->kept},
+              (run_of_entries){fresh.held, fresh.held + count}, best.spare, layout->kept);
         best = swapped(best);
     }
     return best.held;
@@ -121,8 +134,11 @@ static void sort_rows(const void *job, int64_t begin, int64_t end, int member) {
     const sort_layout layout = state->layout;
     for (int64_t index = begin; index < end; index++) {
         sort_row row = sort_row_at(&layout, index);
+        sort_entry *space = member_space_at(run, state->entries, member);
         const sort_entry *best =
-            best_of_row(state, run->inputs[0], row, member_space_at(run, state->entries, member));
+            layout.kept <= MOST_INSERTED
+                ? best_by_inserting(&layout, run->inputs[0], row, space)
+                : best_by_merging(&layout, run->inputs[0], row, space, state->batch);
         for (int64_t i = 0; i < layout.kept; i++) {
             sort_store(&layout, run->inputs[0], run->outputs[0], row, i, best[i].position);
         }

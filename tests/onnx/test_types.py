@@ -90,6 +90,14 @@ def test_float64_keeps_its_digits(check_on_device):
         case("Conv", x.reshape(1, 4, 5, 6), x.reshape(10, 2, 3, 2), x[0, :10], group=2),
         case("Conv", x.reshape(2, 6, 10), Fixed(x.reshape(5, 6, 4)), pads=[1, 2]),
         case("Det", x[:, :36].reshape(3, 6, 6) + np.eye(6)[::-1] * 3),
+        case("AveragePool", x.reshape(2, 4, 15), kernel_shape=[3], strides=[2]),
+        case(
+            "MaxPool",
+            1 + x.reshape(1, 1, 3, 40) * 1e-12,
+            kernel_shape=[2, 2],
+            strides=[2, 2],
+            outputs=2,
+        ),
         case("Elu", -x),
         case("Mod", x, x[0], fmod=1),
         case("CumProd", x, Fixed(scalar(1, np.int64))),
@@ -188,6 +196,11 @@ def test_every_half_converts_exactly(run_on_device, tmp_path, dtype):
     np.testing.assert_array_equal(outputs["widened"], exact)
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal(outputs["narrowed"], near.astype(dtype).view(np.uint16))
+
+
+def test_halves_convert_alike_without_vector_instructions(weir, tmp_path, monkeypatch):
+    monkeypatch.setenv("WEIR_CPU_ISA", "baseline")
+    test_every_half_converts_exactly(weir.run, tmp_path, np.float16)
 
 
 def test_halves_round_where_the_model_could_tell(run_on_device, tmp_path):

@@ -143,16 +143,25 @@ INLINE float power(float base, float exponent) {
     return exponent == 2 ? base * base : powf(base, exponent);
 }
 
+#define COMPARISONS(name, type)                                                                    \
+    SCALAR_MAP(equal_##name, 2, uint8_t, IN(type, 0) == IN(type, 1))                               \
+    SCALAR_MAP(less_##name, 2, uint8_t, IN(type, 0) < IN(type, 1))                                 \
+    SCALAR_MAP(at_most_##name, 2, uint8_t, IN(type, 0) <= IN(type, 1))
+
+/* Integers are unsigned here, so that they wrap. */
+#define SUMS_AND_PRODUCTS(name, type)                                                              \
+    SCALAR_MAP(add_##name, 2, type, IN(type, 0) + IN(type, 1))                                     \
+    SCALAR_MAP(subtract_##name, 2, type, IN(type, 0) - IN(type, 1))                                \
+    SCALAR_MAP(multiply_##name, 2, type, IN(type, 0) * IN(type, 1))
+
+COMPARISONS(floats, float)
+COMPARISONS(int64s, int64_t)
+COMPARISONS(int32s, int32_t)
+SUMS_AND_PRODUCTS(int64s, uint64_t)
+SUMS_AND_PRODUCTS(int32s, uint32_t)
+SUMS_AND_PRODUCTS(doubles, double)
+SCALAR_MAP(divide_doubles, 2, double, IN(double, 0) / IN(double, 1))
 SCALAR_MAP(raise_floats, 2, float, power(IN(float, 0), IN(float, 1)))
-SCALAR_MAP(equal_floats, 2, uint8_t, IN(float, 0) == IN(float, 1))
-SCALAR_MAP(less_floats, 2, uint8_t, IN(float, 0) < IN(float, 1))
-SCALAR_MAP(at_most_floats, 2, uint8_t, IN(float, 0) <= IN(float, 1))
-SCALAR_MAP(add_int64s, 2, uint64_t, IN(uint64_t, 0) + IN(uint64_t, 1))
-SCALAR_MAP(subtract_int64s, 2, uint64_t, IN(uint64_t, 0) - IN(uint64_t, 1))
-SCALAR_MAP(multiply_int64s, 2, uint64_t, IN(uint64_t, 0) * IN(uint64_t, 1))
-SCALAR_MAP(equal_int64s, 2, uint8_t, IN(int64_t, 0) == IN(int64_t, 1))
-SCALAR_MAP(less_int64s, 2, uint8_t, IN(int64_t, 0) < IN(int64_t, 1))
-SCALAR_MAP(at_most_int64s, 2, uint8_t, IN(int64_t, 0) <= IN(int64_t, 1))
 SCALAR_MAP(and_bools, 2, uint8_t, (IN(uint8_t, 0) != 0) & (IN(uint8_t, 1) != 0))
 SCALAR_MAP(or_bools, 2, uint8_t, (IN(uint8_t, 0) | IN(uint8_t, 1)) != 0)
 SCALAR_MAP(not_bools, 1, uint8_t, IN(uint8_t, 0) == 0)
@@ -168,14 +177,49 @@ SCALAR_MAP(int32_to_float, 1, float, IN(int32_t, 0))
 SCALAR_MAP(int64_to_float, 1, float, IN(int64_t, 0))
 SCALAR_MAP(double_to_float, 1, float, IN(double, 0))
 SCALAR_MAP(bool_to_float, 1, float, IN(uint8_t, 0) != 0)
-SCALAR_MAP(widen_float16, 1, float, float16_to_float(IN(uint16_t, 0)))
 SCALAR_MAP(widen_bfloat16, 1, float, bfloat16_to_float(IN(uint16_t, 0)))
-SCALAR_MAP(narrow_to_float16, 1, uint16_t, float16_from_float(IN(float, 0)))
 SCALAR_MAP(narrow_to_bfloat16, 1, uint16_t, bfloat16_from_float(IN(float, 0)))
+SCALAR_MAP(float_to_double, 1, double, IN(float, 0))
+SCALAR_MAP(bool_to_uint8, 1, uint8_t, IN(uint8_t, 0) != 0)
+SCALAR_MAP(bool_to_int64, 1, int64_t, IN(uint8_t, 0) != 0)
 SCALAR_MAP(int32_to_int64, 1, int64_t, IN(int32_t, 0))
 SCALAR_MAP(int64_to_int32, 1, uint32_t, IN(uint64_t, 0))
 SCALAR_MAP(int64_to_bool, 1, uint8_t, IN(int64_t, 0) != 0)
 SCALAR_MAP(float_to_bool, 1, uint8_t, IN(float, 0) != 0)
+
+#if LANES > 4
+/* Every processor with AVX2 has F16C. */
+#define F16C __attribute__((target("avx2,f16c")))
+enum { F16C_LANES = 8 };
+
+static F16C void widen_float16(const op_attrs *attrs, const void *const *inputs, void *output,
+                               int64_t count) {
+    (void)attrs;
+    const uint16_t *in = inputs[0];
+    float *out = output;
+    int64_t i = 0;
+    for (; i + F16C_LANES <= count; i += F16C_LANES) {
+        _mm256_storeu_ps(out + i, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(in + i))));
+    }
+    for (; i < count; i++) out[i] = float16_to_float(in[i]);
+}
+
+static F16C void narrow_to_float16(const op_attrs *attrs, const void *const *inputs, void *output,
+                                   int64_t count) {
+    (void)attrs;
+    const float *in = inputs[0];
+    uint16_t *out = output;
+    int64_t i = 0;
+    for (; i + F16C_LANES <= count; i += F16C_LANES) {
+        __m128i halves = _mm256_cvtps_ph(_mm256_loadu_ps(in + i), _MM_FROUND_TO_NEAREST_INT);
+        _mm_storeu_si128((__m128i *)(out + i), halves);
+    }
+    for (; i < count; i++) out[i] = float16_from_float(in[i]);
+}
+#else
+SCALAR_MAP(widen_float16, 1, float, float16_to_float(IN(uint16_t, 0)))
+SCALAR_MAP(narrow_to_float16, 1, uint16_t, float16_from_float(IN(float, 0)))
+#endif
 
 static map_routine *find_cast(weir_dtype from, weir_dtype to) {
     static const struct {
@@ -191,6 +235,9 @@ static map_routine *find_cast(weir_dtype from, weir_dtype to) {
         {WEIR_INT64, WEIR_INT32, int64_to_int32},
         {WEIR_INT64, WEIR_BOOL, int64_to_bool},
         {WEIR_FLOAT32, WEIR_BOOL, float_to_bool},
+        {WEIR_FLOAT32, WEIR_FLOAT64, float_to_double},
+        {WEIR_BOOL, WEIR_UINT8, bool_to_uint8},
+        {WEIR_BOOL, WEIR_INT64, bool_to_int64},
         {WEIR_FLOAT16, WEIR_FLOAT32, widen_float16},
         {WEIR_BFLOAT16, WEIR_FLOAT32, widen_bfloat16},
         {WEIR_FLOAT32, WEIR_FLOAT16, narrow_to_float16},
@@ -204,23 +251,25 @@ static map_routine *find_cast(weir_dtype from, weir_dtype to) {
 
 static map_routine *find_binary(binary_kind kind, weir_dtype dtype) {
     static const struct {
-        map_routine *floats, *int64s, *bools;
+        map_routine *floats, *int64s, *int32s, *doubles, *bools;
     } binaries[BINARY_COUNT] = {
-        [BINARY_ADD] = {add_floats, add_int64s, NULL},
-        [BINARY_SUB] = {subtract_floats, subtract_int64s, NULL},
-        [BINARY_MUL] = {multiply_floats, multiply_int64s, NULL},
-        [BINARY_DIV] = {.floats = divide_floats},
+        [BINARY_ADD] = {add_floats, add_int64s, add_int32s, add_doubles, NULL},
+        [BINARY_SUB] = {subtract_floats, subtract_int64s, subtract_int32s, subtract_doubles, NULL},
+        [BINARY_MUL] = {multiply_floats, multiply_int64s, multiply_int32s, multiply_doubles, NULL},
+        [BINARY_DIV] = {.floats = divide_floats, .doubles = divide_doubles},
         [BINARY_POW] = {.floats = raise_floats},
         [BINARY_MIN] = {.floats = least_floats},
         [BINARY_MAX] = {.floats = greatest_floats},
-        [BINARY_EQUAL] = {equal_floats, equal_int64s, NULL},
-        [BINARY_LESS] = {less_floats, less_int64s, NULL},
-        [BINARY_LESS_EQUAL] = {at_most_floats, at_most_int64s, NULL},
+        [BINARY_EQUAL] = {equal_floats, equal_int64s, equal_int32s, NULL, NULL},
+        [BINARY_LESS] = {less_floats, less_int64s, less_int32s, NULL, NULL},
+        [BINARY_LESS_EQUAL] = {at_most_floats, at_most_int64s, at_most_int32s, NULL, NULL},
         [BINARY_AND] = {.bools = and_bools},
         [BINARY_OR] = {.bools = or_bools},
     };
     if (dtype == WEIR_FLOAT32) return binaries[kind].floats;
     if (dtype == WEIR_INT64) return binaries[kind].int64s;
+    if (dtype == WEIR_INT32) return binaries[kind].int32s;
+    if (dtype == WEIR_FLOAT64) return binaries[kind].doubles;
     return dtype == WEIR_BOOL ? binaries[kind].bools : NULL;
 }
 

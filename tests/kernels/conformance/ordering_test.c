@@ -35,6 +35,7 @@ static void generate_sort(trial *trial) {
     trial->attrs.sort = (sort_attrs){axis, one_in(trial, 2), !one_in(trial, 3)};
     for (int i = 0; i < x.rank; i++) x.dims[i] = pick(trial, 1, 3);
     int64_t length = x.dims[desc_axis(&x, axis)] = pick_size(trial, trial->small ? 70 : 300);
+    if (!trial->small && one_in(trial, 4)) length = x.dims[desc_axis(&x, axis)] = 300;
     set_ranked_input(trial, &x, length);
     if (one_in(trial, 4)) return;
     set_input(trial, 1, &(tensor_desc){.dtype = WEIR_INT64}, 1,
