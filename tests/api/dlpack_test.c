@@ -1,4 +1,4 @@
-/* Lifetimes and refusals. test_dlpack.py checks the format itself against NumPy. */
+/* Lifetimes and refusals. tests/python checks the format itself against NumPy. */
 #include <stdatomic.h>
 
 #include "api/tensor/dlpack.h"

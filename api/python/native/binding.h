@@ -14,7 +14,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define SLOT(id, function)                                                                         \
-    { id, __extension__(void *) function }
+    { id, __extension__(void *)(function) }
 
 #define WITHOUT_GIL(statement)                                                                     \
     do {                                                                                           \

@@ -56,10 +56,11 @@ static PyObject *notify(PyObject *Py_UNUSED(self), PyObject *arguments) {
     weir_status status = vigil_await_room(&watch, engine);
     if (status == WEIR_OK) status = weir_var_notify(var, post, blank);
     PyEval_RestoreThread(thread);
-    if (vigil_end(&watch, status)) Py_RETURN_NONE;
-    Py_DECREF(recipient);
-    free(blank);
-    return NULL;
+    if (status != WEIR_OK) {
+        Py_DECREF(recipient);
+        free(blank);
+    }
+    return vigil_end(&watch, status) ? Py_NewRef(Py_None) : NULL;
 }
 
 /* Waits for a letter, and calls its recipient with the failure or None. */

@@ -1,5 +1,6 @@
+import sys
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, final
 
 from typing_extensions import Buffer, disjoint_base
 
@@ -17,7 +18,7 @@ version: str
 @disjoint_base
 class Engine: ...
 
-@disjoint_base
+@final
 class Memory: ...
 
 @disjoint_base
@@ -34,7 +35,9 @@ class Tensor:
     def _type_code(self) -> int: ...
     @property
     def _interrupted(self) -> bool: ...
-    def __buffer__(self, flags: int, /) -> memoryview: ...
+    if sys.version_info >= (3, 12):
+        def __buffer__(self, flags: int, /) -> memoryview: ...
+        def __release_buffer__(self, buffer: memoryview, /) -> None: ...
 
 def connect(
     errors: tuple[type[weir.Error], ...],
