@@ -27,8 +27,10 @@ static weir_status prepare(kernel_setup *setup) {
 }
 
 /* Inlined with a constant `size`, so that each element is one move. The output is dense. */
-static inline bool gather_each(const kernel_run *run, const indexed_axes *indexed,
-                               const int64_t *offsets, int64_t count, int64_t size) {
+static inline __attribute__((always_inline)) bool gather_each(const kernel_run *run,
+                                                              const indexed_axes *indexed,
+                                                              const int64_t *offsets, int64_t count,
+                                                              int64_t size) {
     const int64_t *steps = ((const gather_state *)run->state)->sweep.nest.row_strides;
     const int64_t from_step = steps[FROM], index_step = steps[INDICES], first = offsets[INDICES];
     const char *from = (const char *)run->inputs[0] + offsets[FROM] * size;

@@ -8,7 +8,10 @@ template <int WIDTH> void overlap_add(const overlap_add_args &args) {
         int64_t pixel = index, channel = peel(pixel, args.channels) * WIDTH;
         pack<float, WIDTH> sums;
         for (int i = 0; i < WIDTH; i++) sums.lane[i] = bias ? bias[channel + i] : 0.0f;
-        overlap_collect(&args.geometry, patches, pixel, channel, WIDTH, sums.lane);
+        const int64_t width = args.geometry.group_channels;
+        const int64_t start = channel / width * args.geometry.taps * width + channel % width;
+        const overlap_pixel place = overlap_pixel_at(&args.geometry, pixel);
+        overlap_collect(&args.geometry, patches, &place, start, 1, WIDTH, sums.lane);
         store(args.tensors.output, index * WIDTH, sums);
     });
 }

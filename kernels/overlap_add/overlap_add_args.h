@@ -35,18 +35,31 @@ static inline int64_t overlap_tap(const overlap_axis *axis, const overlap_span *
     return distance % axis->dilation ? -1 : distance / axis->dilation;
 }
 
-/* Adds to `sums` what lands on `count` channels of a pixel, all in one group. Both tensors have
- * their channels last, and `pixel` counts through the batch. */
-static inline void overlap_collect(const overlap_geometry *geometry, const float *patches,
-                                   int64_t pixel, int64_t channel, int64_t count, float *sums) {
-    const overlap_axis *axes = geometry->axes;
+/* An output pixel, and what reaches it. */
+typedef struct overlap_pixel {
+    int64_t image;
     overlap_span spans[MAX_SPATIAL_RANK];
-    for (int axis = MAX_SPATIAL_RANK - 1; axis >= 0; axis--) {
-        spans[axis] = overlap_span_at(&axes[axis], pixel % axes[axis].output);
-        pixel /= axes[axis].output;
+} overlap_pixel;
+
+/* `number` counts through the batch. */
+static inline overlap_pixel overlap_pixel_at(const overlap_geometry *geometry, int64_t number) {
+    overlap_pixel pixel;
+    for (int i = MAX_SPATIAL_RANK - 1; i >= 0; i--) {
+        pixel.spans[i] = overlap_span_at(&geometry->axes[i], number % geometry->axes[i].output);
+        number /= geometry->axes[i].output;
     }
+    pixel.image = number;
+    return pixel;
+}
+
+/* Adds to `sums` what lands on `count` channels of a pixel in each of `groups` groups. `start` is
+ * where the first of them is among an input pixel's channels, which are last. */
+static inline void overlap_collect(const overlap_geometry *geometry, const float *patches,
+                                   const overlap_pixel *pixel, int64_t start, int64_t groups,
+                                   int64_t count, float *sums) {
+    const overlap_axis *axes = geometry->axes;
+    const overlap_span *spans = pixel->spans;
     const int64_t width = geometry->group_channels, patch = geometry->taps * width;
-    const int64_t start = channel / width * patch + channel % width;
     for (int64_t a = spans[0].first; a < spans[0].end; a++) {
         int64_t tap_a = overlap_tap(&axes[0], &spans[0], a);
         for (int64_t b = spans[1].first; tap_a >= 0 && b < spans[1].end; b++) {
@@ -55,11 +68,14 @@ static inline void overlap_collect(const overlap_geometry *geometry, const float
                 int64_t tap_c = overlap_tap(&axes[2], &spans[2], c);
                 if (tap_c < 0) continue;
                 int64_t input =
-                    ((pixel * axes[0].input + a) * axes[1].input + b) * axes[2].input + c;
+                    ((pixel->image * axes[0].input + a) * axes[1].input + b) * axes[2].input + c;
                 int64_t tap = (tap_a * axes[1].size + tap_b) * axes[2].size + tap_c;
                 const float *from =
                     patches + input * geometry->groups * patch + start + tap * width;
-                for (int64_t i = 0; i < count; i++) sums[i] += from[i];
+                for (int64_t group = 0; group < groups; group++) {
+                    float *to = sums + group * width;
+                    for (int64_t i = 0; i < count; i++) to[i] += from[group * patch + i];
+                }
             }
         }
     }

@@ -14,19 +14,36 @@ static weir_status prepare(kernel_setup *setup) {
     return state_keep(setup, &state, sizeof state);
 }
 
+/* Moves on without dividing, except at the end of a line. `number` is the next pixel's. */
+static void step_pixel(const overlap_geometry *geometry, int last, int64_t number,
+                       overlap_pixel *pixel) {
+    const overlap_axis *axis = &geometry->axes[last];
+    overlap_span *span = &pixel->spans[last];
+    if (++span->position - axis->pad == axis->output) {
+        *pixel = overlap_pixel_at(geometry, number);
+        return;
+    }
+    span->first += span->first * axis->stride + (axis->size - 1) * axis->dilation < span->position;
+    span->end += span->end < axis->input && span->end * axis->stride <= span->position;
+}
+
 static void fill_pixels(const void *job, int64_t begin, int64_t end, int member) {
     (void)member;
     const kernel_run *run = job;
     const overlap_geometry *geometry = &((const overlap_state *)run->state)->geometry;
     const int64_t width = geometry->group_channels, channels = geometry->groups * width;
     const float *bias = run->inputs[OVERLAP_BIAS];
-    for (int64_t pixel = begin; pixel < end; pixel++) {
-        float *out = (float *)run->outputs[0] + pixel * channels;
-        for (int64_t i = 0; i < channels; i++) out[i] = bias ? bias[i] : 0;
-        for (int64_t first = 0; first < channels; first += width) {
-            overlap_collect(geometry, run->inputs[OVERLAP_PATCHES], pixel, first, width,
-                            out + first);
+    overlap_pixel pixel = overlap_pixel_at(geometry, begin);
+    for (int64_t number = begin; number < end;) {
+        float *out = (float *)run->outputs[0] + number * channels;
+        if (bias) {
+            memcpy(out, bias, (size_t)channels * sizeof *out);
+        } else {
+            memset(out, 0, (size_t)channels * sizeof *out);
         }
+        overlap_collect(geometry, run->inputs[OVERLAP_PATCHES], &pixel, 0, geometry->groups, width,
+                        out);
+        step_pixel(geometry, run->call->outputs->rank - 3, ++number, &pixel);
     }
 }
 

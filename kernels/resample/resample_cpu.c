@@ -5,6 +5,8 @@
 #include "kernels/cpu/team.h"
 #include "kernels/resample/resample.h"
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 typedef struct resample_state {
     resample_geometry geometry;
     int64_t rows, outer_taps, element_size;
@@ -42,13 +44,20 @@ static void fill(const kernel_run *run, void *to, int64_t count) {
 }
 
 /* Inlined with constant `bytes` for small cells, so that each is one move. */
-static inline void move_cells(const kernel_run *run, const char *from, char *restrict to,
-                              int64_t begin, int64_t end, int64_t bytes) {
+static ALWAYS_INLINE void move_cells(const kernel_run *run, const char *from, char *restrict to,
+                                     int64_t begin, int64_t end, int64_t bytes) {
     const resample_state *state = run->state;
     const resample_geometry *geometry = &state->geometry;
     const resample_axis *axis = row_axis(geometry);
     const resample_tap *taps =
         axis->taps ? (const resample_tap *)workspace_at(run, state->table) + axis->table : NULL;
+    if (taps && geometry->resize.mapping != MAP_REGION) {
+#pragma GCC unroll 4
+        for (int64_t i = begin; i < end; i++) {
+            memcpy(to + i * bytes, from + taps[i].index * bytes, (size_t)bytes);
+        }
+        return;
+    }
     for (int64_t i = begin; i < end; i++) {
         int64_t source = taps ? taps[i].index : pad_source(geometry->pad, axis, i);
         if (source >= 0) {
@@ -79,14 +88,14 @@ static void move_row(const kernel_run *run, const char *from, char *to) {
     const resample_axis *axis = row_axis(&state->geometry);
     const int64_t bytes = state->geometry.cell * state->element_size;
     const int64_t kept = axis->taps ? 0 : axis->kept;
-    move_part(run, from, to, 0, axis->before);
+    if (axis->before) move_part(run, from, to, 0, axis->before);
     if (kept) memcpy(to + axis->before * bytes, from + axis->first * bytes, (size_t)(kept * bytes));
     move_part(run, from, to, axis->before + kept, axis->output);
 }
 
 /* Taps come in pairs. */
-static inline void add_pair(float *restrict to, const float *x, resample_tap a, resample_tap b,
-                            int64_t count, bool is_first) {
+static ALWAYS_INLINE void add_pair(float *restrict to, const float *x, resample_tap a,
+                                   resample_tap b, int64_t count, bool is_first) {
     const float *left = x + a.index, *right = x + b.index;
     if (is_first) {
         for (int64_t i = 0; i < count; i++) to[i] = a.weight * left[i] + b.weight * right[i];
@@ -96,8 +105,8 @@ static inline void add_pair(float *restrict to, const float *x, resample_tap a, 
 }
 
 /* Inlined with a constant `cell` and `tap_count` where those are small. */
-static inline void blend_cells(const kernel_run *run, const float *line, float *restrict to,
-                               int64_t cell, int64_t tap_count) {
+static ALWAYS_INLINE void blend_cells(const kernel_run *run, const float *line, float *restrict to,
+                                      int64_t cell, int64_t tap_count) {
     const resample_state *state = run->state;
     const resample_axis *axis = row_axis(&state->geometry);
     const resample_tap *taps = (const resample_tap *)workspace_at(run, state->table) + axis->table;

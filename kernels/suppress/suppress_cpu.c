@@ -3,7 +3,7 @@
 #include "kernels/cpu/team.h"
 #include "kernels/suppress/suppress.h"
 
-#define CYCLES_PER_BOX 20
+enum { CYCLES_PER_BOX = 4, BLOCK = 16 };
 
 typedef struct kept_box {
     box box;
@@ -35,6 +35,12 @@ static void sift_down(int64_t *heap, int64_t count, int64_t at, int64_t priority
     heap[at] = priority;
 }
 
+static bool any_above(const float *block, float floor) {
+    int count = 0;
+    for (int i = 0; i < BLOCK; i++) count += block[i] > floor;
+    return count > 0;
+}
+
 /* Returns how many boxes get a turn. */
 static int64_t build_heap(const kernel_run *run, int64_t list, int64_t *heap) {
     const suppress_problem problem = ((const suppress_state *)run->state)->problem;
@@ -43,6 +49,10 @@ static int64_t build_heap(const kernel_run *run, int64_t list, int64_t *heap) {
     const int64_t image = list / problem.lists_per_image * problem.length;
     int64_t count = 0;
     for (int64_t at = 0; at < problem.length; at++) {
+        /* Most scores are low, and this test of a block is a vector loop. */
+        while (scores && problem.has_floor && at % BLOCK == 0 && at + BLOCK < problem.length &&
+               !any_above(scores + list * problem.length + at, problem.floor))
+            at += BLOCK;
         float score = scores ? scores[list * problem.length + at] : 0;
         int64_t priority = suppress_priority(&problem, score, at);
         if (priority == SUPPRESS_NO_TURN || (eligible && !eligible[image + at])) continue;

@@ -104,6 +104,16 @@ static op_attrs choose_attrs(program *program, op_id op) {
         return (op_attrs){.roi_align = {.size = {(int)number(program, 1, 2), 1},
                                         .samples = (int)number(program, 0, 2),
                                         .position_sensitive = flag}};
+    case OP_PICK: return (op_attrs){.pick = {small, flag}};
+    case OP_SCATTER: return (op_attrs){.scatter.places.axis = small};
+    case OP_PAD: return (op_attrs){.pad = (pad_kind)number(program, 0, PAD_WRAP)};
+    case OP_RESIZE:
+        return (op_attrs){.resize = {.filter = (resize_filter)number(program, 0, FILTER_CUBIC),
+                                     .mapping = (resize_mapping)number(program, 0, MAP_REGION),
+                                     .fit = (resize_fit)number(program, 0, FIT_AROUND),
+                                     .antialias = flag,
+                                     .axis_count = 1,
+                                     .axes = {small}}};
     case OP_REQUIRE: return (op_attrs){.complaint = "too long"};
     default: return (op_attrs){.axis = small};
     }
@@ -134,6 +144,27 @@ static int shape_inputs(program *program, op_id op, twin *inputs, int count) {
         inputs[2] =
             (twin){unknown(WEIR_INT32, DIMS(symbol)), filled(WEIR_INT32, DIMS(known), NUMBERS(0))};
         return 3;
+    case OP_PICK:
+    case OP_SCATTER:
+        inputs[0] = inputs[2] = (twin){SHAPED(symbol, 1), counting(DIMS(known, 1), 0)};
+        inputs[1] = (twin){unknown(WEIR_INT64, DIMS(symbol, 1)),
+                           filled(WEIR_INT64, DIMS(known, 1), NUMBERS(0))};
+        return count;
+    case OP_COMPACT:
+        inputs[0] =
+            (twin){unknown(WEIR_BOOL, DIMS(symbol)), filled(WEIR_BOOL, DIMS(known), NUMBERS(1, 0))};
+        return count;
+    case OP_PAD:
+        inputs[1] = both(filled(inputs[0].concrete.desc.dtype, SCALAR, NUMBERS(0)));
+        return count;
+    case OP_RESIZE:
+        inputs[1] = both(filled(inputs[0].concrete.desc.dtype, SCALAR, NUMBERS(0)));
+        inputs[2] = both(count == 3 ? FLOATS((double)number(program, 1, 8) / 4) : (value){0});
+        return MIN(count, 4);
+    case OP_GRID_SAMPLE:
+        inputs[0] = (twin){SHAPED(2, symbol, symbol), counting(DIMS(2, known, known), 0)};
+        inputs[1] = (twin){SHAPED(2, symbol, 1), counting(DIMS(2, known, 1), 0)};
+        return count;
     default: return count;
     }
 }
