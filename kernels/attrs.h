@@ -1,9 +1,9 @@
 /* The primitives, their attributes and their meaning. Model formats lower into these.
  *
  * Brackets mark an optional input. "host" inputs are small tensors whose contents the shape rule
- * reads. A negative axis counts from the end. Broadcasting is NumPy's. "Numbers" are float32,
- * int32 and int64; a shape rule refuses other types by name. Integer arithmetic wraps, division
- * rounds toward zero, and a division or remainder by zero gives 0. */
+ * reads. A negative axis counts from the end. Broadcasting is NumPy's. "Reals" are float32 and
+ * float64, and "numbers" those and the integers; a shape rule refuses other types by name. Integer
+ * arithmetic wraps, division rounds toward zero, and a division or remainder by zero gives 0. */
 #ifndef WEIR_KERNELS_ATTRS_H
 #define WEIR_KERNELS_ATTRS_H
 
@@ -27,13 +27,13 @@
 
 typedef enum op_id {
     /* Element by element. */
-    OP_COPY,   /* x, of any type. Moves it into the output's layout. */
-    OP_CAST,   /* x -> `cast`, between any types. Floats saturate to integers, and NaN gives 0. */
-    OP_UNARY,  /* x; `unary` */
+    OP_COPY,  /* x, of any type. Moves it into the output's layout, as the bits of `cast` if set. */
+    OP_CAST,  /* x -> `cast`, between any types. Floats saturate to integers, and NaN gives 0. */
+    OP_UNARY, /* x; `unary` */
     OP_BINARY, /* a, b of one type (but POW takes any two numbers); `binary` */
     OP_WHERE,  /* condition, a, b of any one type */
     /* Along axes. */
-    OP_REDUCE,     /* x of numbers; `reduce` */
+    OP_REDUCE,     /* x of numbers, [host axes]; `reduce` */
     OP_SOFTMAX,    /* x, [bias]: softmax(x * scale + bias), bias broadcast to x; `softmax` */
     OP_LAYER_NORM, /* x, [scale], [bias], each broadcast to x; `layer_norm` */
     /* activation(product + bias + residual), with the residual broadcast to the product. */
@@ -61,20 +61,22 @@ typedef enum op_id {
     OP_SUPPRESS,         /* boxes, [classes], [eligible], [scores], [limits]; `suppress` */
     OP_ROI_ALIGN,        /* x, boxes, images; `roi_align` */
     OP_LOCATE,           /* x of numbers -> int64; `locate` */
-    OP_ACCUMULATE,       /* x of numbers; `accumulate` */
-    OP_SCATTER,          /* x, indices, updates; `scatter` */
-    OP_COMPACT,          /* A list of bool, [host count]; see compact.h */
-    OP_QUANTIZE,         /* x, scale, [zero point]; `quantize` */
-    OP_QUANTIZED_MATMUL, /* 8-bit a and b; `quantized_matmul` */
-    OP_DEQUANTIZE,
-    OP_CALIBRATE,
-    OP_QUANTIZED_CONV,
-    OP_LINEAR_ATTENTION,
-    OP_DETERMINANT, /* x (...,n,n) of reals -> (...) */
+    OP_ACCUMULATE,       /* x of numbers, [host axis]; `accumulate` */
+    OP_LINEAR_ATTENTION, /* See linear_attention/linear_attention_args.h. */
+    OP_DETERMINANT,      /* x (...,n,n) of reals -> (...) */
+    /* Indexing and sampling. */
     OP_PICK,        /* x, indices -> the parts that they name; `pick` */
+    OP_SCATTER,     /* x, indices, updates; `scatter` */
+    OP_COMPACT,     /* A list of bool, [host count]; see compact/compact.h. */
     OP_PAD,         /* x, fill, host before, host after, [host axes]; `pad` */
     OP_RESIZE,      /* x, fill, [host scales], [host sizes], [host region]; `resize` */
     OP_GRID_SAMPLE, /* x, grid; `grid_sample` */
+    /* Quantised; see quantize/attrs.h and quantized_matmul/attrs.h. */
+    OP_QUANTIZE,         /* x, scale, [zero point] */
+    OP_DEQUANTIZE,       /* x, scale, [zero point] */
+    OP_CALIBRATE,        /* x -> a scale and a zero point */
+    OP_QUANTIZED_MATMUL, /* `quantized_matmul` */
+    OP_QUANTIZED_CONV,   /* `conv` */
     /* A view: x, host a, host b -> x. Fails with `complaint` unless a <= b, which are integers. */
     OP_REQUIRE,
     OP_COUNT,

@@ -14,6 +14,7 @@
 #include "kernels/gather/gather.h"
 #include "kernels/grid_sample/grid_sample.h"
 #include "kernels/layer_norm/layer_norm.h"
+#include "kernels/linear_attention/linear_attention.h"
 #include "kernels/locate/locate.h"
 #include "kernels/loops.h"
 #include "kernels/matmul/matmul.h"
@@ -33,12 +34,6 @@
 #include "kernels/sort/sort.h"
 #include "kernels/suppress/suppress.h"
 #include "kernels/view/view.h"
-
-__attribute__((weak)) const op_def dequantize_op = {.name = "dequantize", .min_inputs = 99};
-__attribute__((weak)) const op_def calibrate_op = {.name = "calibrate", .min_inputs = 99};
-__attribute__((weak)) const op_def quantized_conv_op = {.name = "quantized_conv", .min_inputs = 99};
-__attribute__((weak))
-const op_def linear_attention_op = {.name = "linear_attention", .min_inputs = 99};
 
 static const op_def *const registry[OP_COUNT] = {
     [OP_COPY] = &copy_op,
@@ -84,7 +79,6 @@ static const op_def *const registry[OP_COUNT] = {
     [OP_RESIZE] = &resize_op,
     [OP_GRID_SAMPLE] = &grid_sample_op,
     [OP_REQUIRE] = &require_op,
-
 };
 
 const op_def *op_get(op_id op) {

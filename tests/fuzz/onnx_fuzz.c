@@ -24,7 +24,7 @@
 /* CPU time under the sanitizers, for work that has this cost. */
 #define SECONDS_FOR(cost) (1 + 1e-6 * (double)(cost))
 
-enum { EXTERNAL_BYTES = 256, MAX_PORTS = 64 };
+enum { EXTERNAL_BYTES = 256, MAX_PORTS = 64, MAX_TRIPS = 8 };
 /* A plan that costs more is not run. */
 #define MAX_RUN_COST (512 * KIB)
 
@@ -88,29 +88,56 @@ static weir_model *load(const char *path, size_t size) {
     return model;
 }
 
-static bool plans_cheaply(weir_model *model, const weir_shape *shapes, size_t size) {
-    double cost = 0;
-    for (size_t i = 0; i < model->info.input_count; i++) {
+/* What the run at hand may still cost, and the size of its model's file. */
+static double cost_left;
+static size_t file_bytes;
+
+__typeof__(plan_create_for_stage) __real_plan_create_for_stage, __wrap_plan_create_for_stage;
+
+/* Only a plan knows what a stage costs, so this refuses the one that would cost too much. */
+weir_status __wrap_plan_create_for_stage(const graph *graph, const stage *stage,
+                                         const plan_key *key, bool staged, plan **out) {
+    double start = fuzz_cpu_seconds();
+    fuzz_begin_memory_limit(2 * GRAPH_BYTES(file_bytes) + PLAN_BUDGET);
+    /* Half are first planned as for a GPU. */
+    if (file_bytes % 2 && SUCCEEDS(__real_plan_create_for_stage(graph, stage, key, true, out))) {
+        plan_destroy(*out);
+    }
+    weir_status status = __real_plan_create_for_stage(graph, stage, key, staged, out);
+    fuzz_end_memory_limit();
+    REQUIRE(fuzz_cpu_seconds() - start <= 2 * SECONDS_FOR(PLAN_BUDGET));
+    TRY(status);
+    for (const plan_step *step = (*out)->steps; step; step = step->next) {
+        cost_left -= (double)evaluation_cost(&step->call);
+    }
+    return cost_left >= 0 ? WEIR_OK : fail(WEIR_UNSUPPORTED, "the run would take too long");
+}
+
+static bool has_small_inputs(const weir_shape *shapes, size_t count) {
+    cost_left = (double)MAX_RUN_COST;
+    for (size_t i = 0; i < count; i++) {
         size_t bytes;
         if (!SUCCEEDS(weir_shape_bytes(&shapes[i], &bytes))) return false;
-        cost += (double)bytes;
+        cost_left -= (double)bytes;
     }
-    plan *plan;
-    double start = fuzz_cpu_seconds();
-    fuzz_begin_memory_limit(2 * GRAPH_BYTES(size) + PLAN_BUDGET);
-    /* Half are planned as for a GPU; the run plans for the CPU again. */
-    bool planned = SUCCEEDS(plan_create(model->graph, shapes, size % 2, &plan));
-    fuzz_end_memory_limit();
-    REQUIRE(fuzz_cpu_seconds() - start <= SECONDS_FOR(PLAN_BUDGET));
-    if (!planned) {
-        REQUIRE(!SUCCEEDS(weir_model_prepare(model, shapes, model->info.input_count, NULL)));
+    return cost_left >= 0;
+}
+
+static int has_looped_enough(void *trips) {
+    return ++*(int *)trips > MAX_TRIPS;
+}
+
+static bool runs(weir_model *model, const weir_input *inputs, weir_tensor **outputs) {
+    const weir_model_info *info = weir_model_get_info(model);
+    weir_run_options options = {sizeof options, .interrupted = has_looped_enough,
+                                .user = &(int){0}};
+    if (!SUCCEEDS(weir_model_submit_with(model, inputs, info->input_count, &options, outputs,
+                                         info->output_count))) {
         return false;
     }
-    for (const plan_step *step = plan->steps; step; step = step->next) {
-        cost += (double)evaluation_cost(&step->call);
-    }
-    plan_destroy(plan);
-    return cost <= (double)MAX_RUN_COST;
+    if (SUCCEEDS(weir_var_wait(weir_tensor_var(outputs[0])))) return true;
+    for (size_t i = 0; i < info->output_count; i++) weir_tensor_release(outputs[i]);
+    return false;
 }
 
 static weir_tensor *make_input(const weir_shape *shape) {
@@ -244,7 +271,8 @@ static void run(weir_model *model, onnx_model *file, int64_t open_size) {
             if (name) shapes[i].dims[axis] = size_named(name, open_size);
         }
     }
-    if (!plans_cheaply(model, shapes, file->file.size)) return;
+    file_bytes = file->file.size;
+    if (!has_small_inputs(shapes, info->input_count)) return;
     weir_plan_info *described;
     (void)SUCCEEDS(weir_model_prepare(model, shapes, info->input_count, &described));
     weir_plan_info_free(described);
@@ -254,7 +282,7 @@ static void run(weir_model *model, onnx_model *file, int64_t open_size) {
     for (size_t i = 0; i < info->input_count; i++) {
         inputs[i] = (weir_input){info->inputs[i].name, make_input(&shapes[i])};
     }
-    if (SUCCEEDS(weir_model_run(model, inputs, info->input_count, outputs, info->output_count))) {
+    if (runs(model, inputs, outputs)) {
         call_only_node(file, info, inputs, outputs[0]);
         for (size_t i = 0; i < info->output_count; i++) {
             check_output(&info->outputs[i], outputs[i]);

@@ -10,6 +10,7 @@ from onnx import TensorProto, helper, numpy_helper, parser
 
 from tests.onnx.builder import Form, save_cases
 from tests.onnx.cases import all_cases
+from tests.onnx.control_models import EXAMPLES
 
 # What the passes and the special kernels look for, and shape arithmetic.
 PATTERNS = [
@@ -115,16 +116,7 @@ def stored_tensors() -> Iterator[onnx.ModelProto]:
         yield cast_to_float(tensor)
 
 
-def nested() -> onnx.ModelProto:
-    return parser.parse_model("""
-        <ir_version: 10, opset_import: ["": 17, "local": 1]>
-        g (bool c, float[2] x) => (float[2] y) {
-            y = If(c) <then_branch = a () => (float[2] t) { t = local.Twice(x) },
-                       else_branch = b () => (float[2] e) { e = Neg(x) }> }
-        <domain: "local", opset_import: ["": 17]>
-        Twice (x) => (y) { y = Add(x, x) }""")
-
-
 def onnx_seeds() -> Iterator[bytes]:
-    for model in (*operator_cases(), *patterns(), *stored_tensors(), nested()):
+    control = (example.model() for example in EXAMPLES.values())
+    for model in (*operator_cases(), *patterns(), *stored_tensors(), *control):
         yield model.SerializeToString()

@@ -79,6 +79,7 @@ static op_attrs choose_attrs(program *program, op_id op) {
         return (op_attrs){
             .reduce = {(reduce_kind)number(program, 3, 4), (unsigned)number(program, 1, 2), flag}};
     case OP_CONV:
+    case OP_QUANTIZED_CONV:
         return (op_attrs){
             .conv = {.window = pick_window(program), .groups = number(program, 1, 1)}};
     case OP_POOL:
@@ -114,9 +115,20 @@ static op_attrs choose_attrs(program *program, op_id op) {
                                      .antialias = flag,
                                      .axis_count = 1,
                                      .axes = {small}}};
+    case OP_LOCATE: return (op_attrs){.locate = {.axis = small, .keep_dims = flag}};
+    case OP_GRID_SAMPLE:
+    case OP_QUANTIZED_MATMUL: return (op_attrs){0};
     case OP_REQUIRE: return (op_attrs){.complaint = "too long"};
     default: return (op_attrs){.axis = small};
     }
+}
+
+/* Zeros of that type, with the size on the last of `rank` axes, and 1 on the others. */
+static twin zeros_along(twin size, weir_dtype dtype, int rank) {
+    int64_t symbolic[] = {1, 1, *(int64_t *)size.symbolic.data},
+            known[] = {1, 1, *(int64_t *)size.concrete.data};
+    return (twin){unknown(dtype, symbolic + 3 - rank, rank),
+                  filled(dtype, known + 3 - rank, rank, NUMBERS(0))};
 }
 
 /* Some primitives take shapes that chance would not make. */
@@ -165,6 +177,21 @@ static int shape_inputs(program *program, op_id op, twin *inputs, int count) {
         inputs[0] = (twin){SHAPED(2, symbol, symbol), counting(DIMS(2, known, known), 0)};
         inputs[1] = (twin){SHAPED(2, symbol, 1), counting(DIMS(2, known, 1), 0)};
         return count;
+    case OP_DETERMINANT:
+        inputs[0] = (twin){SHAPED(symbol, 2, 2), counting(DIMS(known, 2, 2), 0)};
+        return 1;
+    case OP_QUANTIZE:
+    case OP_DEQUANTIZE:
+        inputs[0] = zeros_along(size, op == OP_QUANTIZE ? WEIR_FLOAT32 : WEIR_INT8, 2);
+        inputs[1] = both(FLOATS(2));
+        inputs[2] = zeros_along(size, WEIR_INT8, 1);
+        return 3;
+    case OP_QUANTIZED_MATMUL:
+    case OP_QUANTIZED_CONV:
+        inputs[0] = zeros_along(size, WEIR_UINT8, 3);
+        inputs[1] =
+            both(filled(WEIR_INT8, DIMS(2, op == OP_QUANTIZED_CONV ? 1 : 2, 1), NUMBERS(1)));
+        return 2;
     default: return count;
     }
 }
@@ -264,7 +291,7 @@ static void run_programs(bool hostile) {
         workbench_clear();
     }
     for (op_id op = 0; op < OP_COUNT; op++) {
-        if (valid[op] < 20 && op_get(op)->reference != NULL)
+        if (valid[op] < 20)
             FAIL_TEST("only %d calls of %s were valid", valid[op], op_get(op)->name);
     }
 }

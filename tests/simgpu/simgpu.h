@@ -57,6 +57,8 @@ typedef struct simgpu_controls {
     uint64_t (*set_seed)(uint64_t seed);  /* 0 is the lazy order */
     size_t (*set_capacity)(size_t bytes); /* of each device */
     uint64_t (*set_patience)(uint64_t milliseconds);
+    /* By all the copies asked for since the process began. */
+    uint64_t (*bytes_copied)(void);
 } simgpu_controls;
 
 /* The driver's symbol for its simgpu_controls: pass it to test_require_simgpu or dlsym. */

@@ -103,3 +103,36 @@ const char *plan_text(weir_model *model, const weir_shape *shapes) {
     weir_plan_info_free(plan);
     return text;
 }
+
+const char *write_doubling_loop(float limit) {
+    onnx_writer model = onnx_write_begin(18), body = onnx_write_begin(18);
+    onnx_write_input(&body, "trip", WEIR_INT64, "");
+    onnx_write_input(&body, "go", WEIR_BOOL, "");
+    onnx_write_input(&body, "v", WEIR_FLOAT32, "n,2");
+    onnx_write_node(&body, "Add", "v,v", "w", NULL);
+    onnx_write_node(&body, "ReduceL1", "w", "sum", "keepdims=0");
+    onnx_write_node(&body, "Less", "sum,limit", "more", NULL);
+    onnx_write_output(&body, "more");
+    onnx_write_output(&body, "w");
+    onnx_write_output(&body, "sum");
+
+    onnx_writer branches[] = {onnx_write_begin(18), onnx_write_begin(18)};
+    for (int i = 0; i < 2; i++) {
+        onnx_write_node(&branches[i], i ? "Identity" : "Neg", "rows", "chosen", NULL);
+        onnx_write_output(&branches[i], "chosen");
+    }
+    onnx_write_input(&model, "x", WEIR_FLOAT32, "n,2");
+    onnx_write_float(&model, "limit", limit);
+    onnx_write_tensor(&model, "yes", WEIR_BOOL, "", &(bool){true});
+    onnx_write_int64s(&model, "zero", "0");
+    onnx_write_int64s(&model, "one", "1");
+    onnx_write_control(&model, "Loop", ",yes,x", "doubled,sums", (const char *[]){"body"}, &body,
+                       1);
+    onnx_write_node(&model, "Shape", "sums", "trips", NULL);
+    onnx_write_node(&model, "Slice", "doubled,zero,trips", "rows", NULL);
+    onnx_write_node(&model, "Equal", "trips,one", "once", NULL);
+    onnx_write_control(&model, "If", "once", "y", (const char *[]){"then_branch", "else_branch"},
+                       branches, 2);
+    onnx_write_output(&model, "y");
+    return onnx_write_end(&model, "doubling.onnx");
+}

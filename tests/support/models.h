@@ -19,6 +19,10 @@ weir_tensor *random_floats(weir_engine *engine, weir_shape shape, uint64_t seed)
 void check_against_reference(weir_engine *engine, weir_model *model, const char *path,
                              const weir_shape *shapes);
 
+/* Doubles "x", float32[n,2], until its magnitudes add up to "limit", a constant. Gives "y": the
+ * first rows of the result, as many as there were trips, and negated if there was only one. */
+const char *write_doubling_loop(float limit);
+
 /* The plan's steps, such as "copy conv+bias+relu". Static. */
 const char *plan_text(weir_model *model, const weir_shape *shapes);
 

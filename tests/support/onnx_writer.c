@@ -235,6 +235,21 @@ void onnx_write_node(onnx_writer *writer, const char *type, const char *inputs, 
     proto_message(&writer->graph, 1, &node);
 }
 
+void onnx_write_control(onnx_writer *writer, const char *type, const char *inputs,
+                        const char *outputs, const char *const *names, onnx_writer *bodies,
+                        int body_count) {
+    proto node = onnx_node_proto(type, inputs, outputs, NULL);
+    for (int i = 0; i < body_count; i++) {
+        proto attribute = {0};
+        proto_text(&attribute, 1, names[i]);
+        proto_message(&attribute, 6, &bodies[i].graph);
+        proto_int(&attribute, 20, 5);
+        proto_message(&node, 5, &attribute);
+        free(bodies[i].model.bytes);
+    }
+    proto_message(&writer->graph, 1, &node);
+}
+
 const char *onnx_write_end(onnx_writer *writer, const char *file) {
     proto_message(&writer->model, 7, &writer->graph);
     return proto_save(&writer->model, file);

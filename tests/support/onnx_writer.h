@@ -59,6 +59,11 @@ void onnx_write_int64s(onnx_writer *writer, const char *name, const char *list);
 void onnx_write_node(onnx_writer *writer, const char *type, const char *inputs, const char *outputs,
                      const char *attributes);
 
+/* The same, with the graphs of `bodies` as the attributes `names`. It empties those writers. */
+void onnx_write_control(onnx_writer *writer, const char *type, const char *inputs,
+                        const char *outputs, const char *const *names, onnx_writer *bodies,
+                        int body_count);
+
 /* Writes test_path(file), frees what the writer holds, and returns that path. */
 const char *onnx_write_end(onnx_writer *writer, const char *file);
 

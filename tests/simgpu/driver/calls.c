@@ -220,4 +220,5 @@ const simgpu_controls simgpu_control_table = {
     .set_seed = set_seed,
     .set_capacity = set_capacity,
     .set_patience = set_patience,
+    .bytes_copied = sim_bytes_copied,
 };

@@ -65,6 +65,12 @@ static void free_snapshot(operation *self) {
     free(((copy *)self)->snapshot);
 }
 
+static _Atomic uint64_t bytes_copied;
+
+uint64_t sim_bytes_copied(void) {
+    return bytes_copied;
+}
+
 static CUresult start_copy(const char *function, uint64_t to, side to_side, uint64_t from,
                            side from_side, size_t size, CUstream on) {
     stream *queue;
@@ -80,6 +86,7 @@ static CUresult start_copy(const char *function, uint64_t to, side to_side, uint
     work->to = target;
     work->from = source;
     work->size = size;
+    bytes_copied += size;
     if (is_pageable(source)) work->snapshot = copy_of((void *)(uintptr_t)from, size);
     sim_watch(&work->base, from, size, false);
     sim_watch(&work->base, to, size, true);

@@ -207,4 +207,6 @@ span sim_reachable(const allocation *block, uint64_t address);
 /* For a range of a heap that is not all reachable. */
 void sim_report_unmarked(const char *who, const allocation *heap, uint64_t address, uint64_t size);
 
+uint64_t sim_bytes_copied(void);
+
 #endif
