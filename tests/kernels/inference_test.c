@@ -268,7 +268,7 @@ static bool step(program *program, op_id op) {
 static void run_programs(bool hostile) {
     static program program;
     int valid[OP_COUNT] = {0};
-    for (int seed = 0; seed < 300; seed++) {
+    for (int seed = 0; seed < 700; seed++) {
         program = (struct program){.random = {(uint64_t)seed}, .hostile = hostile};
         int64_t symbols[3], sizes[3];
         for (int i = 0; i < 3; i++) {

@@ -91,18 +91,22 @@ EXAMPLES = {
         a, b, k, rows = Loop(n, yes, p, q, p) <body = g (int64 i, bool c, float[2] u, float[2] v,
                 float[2] same) => (bool d, float[2] v2, float[2] w, float[2] same2, float[1,2] r) {
             d = Identity(c) from = Unsqueeze(i, zero) to = Add(from, one) r = Slice(x, from, to)
-            flat = Squeeze(r, zero) w = Add(u, flat) v2 = Identity(v) same2 = Identity(same) }> }""",
+            flat = Squeeze(r, zero) w = Add(u, flat)
+            v2 = Identity(v) same2 = Identity(same) }> }""",
         tuple({"x": floats(n, 2), "p": floats(2)} for n in (3, 40, 1)),
     ),
     "loops and branches nest, and read a weight from outside": Example(
         """(float[2,2] x, int64 n) => (float[2,2] y, float[2,2] z)
             <bool yes = {1}, int64 two = {2}, int64 zero = {0}, float[2,2] w = {0.5,0.1,-0.3,0.8}> {
         folded = Transpose(w)
-        y = Loop(n, yes, x) <body = outer (int64 i, bool c, float[2,2] v) => (bool d, float[2,2] o) {
+        y = Loop(n, yes, x) <body = outer (int64 i, bool c, float[2,2] v)
+                => (bool d, float[2,2] o) {
             d = Identity(c)
-            o = Loop(i, yes, v) <body = inner (int64 j, bool e, float[2,2] u) => (bool f, float[2,2] p) {
+            o = Loop(i, yes, v) <body = inner (int64 j, bool e, float[2,2] u)
+                    => (bool f, float[2,2] p) {
                 f = Identity(e) m = Mod(j, two) even = Equal(m, zero)
-                p = If(even) <then_branch = a () => (float[2,2] t) { s = MatMul(u, folded) t = Add(s, x) },
+                p = If(even) <then_branch = a () => (float[2,2] t) {
+                                  s = MatMul(u, folded) t = Add(s, x) },
                               else_branch = b () => (float[2,2] t) { t = Tanh(u) }> }> }>
         z = MatMul(y, folded) }""",
         tuple({"x": floats(2, 2), "n": ints(n)} for n in (0, 4)),
@@ -143,13 +147,15 @@ EXAMPLES = {
         functions=function("F(x) => (y) { y = Neg(x) }", overload="one")
         + function(
             """F<k>(x, c) => (y) { y = If(c) <
-            then_branch = a () => (float[3] t) { f = Constant<value_float: float = @k>() t = Mul(x, f) },
+            then_branch = a () => (float[3] t) {
+                f = Constant<value_float: float = @k>() t = Mul(x, f) },
             else_branch = b () => (float[3] t) { t = Abs(x) }> }""",
             overload="two",
         ),
     ),
     "sequences of known length": Example(
-        """(float[n,5] x, int64[2] cuts) => (float[?,?,?] a, float[?,?] b, int64 count, float[?,?] c)
+        """(float[n,5] x, int64[2] cuts)
+            => (float[?,?,?] a, float[?,?] b, int64 count, float[?,?] c)
             <int64 two = {2}, int64 back = {-2}, float[1,2] w = {7,8}> {
         columns = SplitToSequence<axis=1, keepdims=0>(x) fewer = SequenceErase(columns, back)
         pair = SequenceErase(fewer) wide = ConcatFromSequence<axis=-1, new_axis=1>(pair)

@@ -94,7 +94,8 @@ REFUSED = {
     ),
     "never ends": Example(loop("(bool c, float[?] w) { w = Neg(v) }", '"", yes, x'), ()),
     "length varies": Example(
-        """(float[n] x) => (float[n] y) { s = SplitToSequence(x) y = ConcatFromSequence<axis=0>(s) }""",
+        """(float[n] x) => (float[n] y) {
+        s = SplitToSequence(x) y = ConcatFromSequence<axis=0>(s) }""",
         (),
     ),
     "the sequence 's' is not supported": Example(
@@ -154,7 +155,8 @@ def test_a_loop_with_no_condition_ignores_its_body_s():
 
 def test_a_function_has_its_own_opset():
     """Before opset 13, Softmax takes all the axes from 1 on."""
-    graph = "(float[1,2,2] x) => (float[1,2,2] old, float[1,2,2] new) { old = local.F(x) new = Softmax(x) }"
+    graph = """(float[1,2,2] x) => (float[1,2,2] old, float[1,2,2] new) {
+        old = local.F(x) new = Softmax(x) }"""
     example = Example(graph, (), functions=function("F(x) => (y) { y = Softmax(x) }", opset=11))
     outputs = weir.Model(example.model()).run({"x": np.zeros((1, 2, 2), np.float32)})
     assert (outputs["old"] == 0.25).all()
