@@ -112,6 +112,7 @@ static float *multiply(const tile *tile, int gate, const float *const *h) {
         .depth = state->sizes.width,
         .a = h,
         .b = tile->step->panels + panel_offset(&state->form, place, tile->panel),
+        .b_step = panel_step(&state->form, tile->panel),
         .ending = {.alpha = 1,
                    .bias = bias ? bias + place * state->sizes.width + tile->unit : NULL,
                    .out = sums,
