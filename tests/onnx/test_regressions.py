@@ -1,9 +1,11 @@
 """What other runtimes have got wrong, on both devices."""
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.onnx.cases import Fixed, case, int64s, scalar
+from tests.support import assert_outputs_match
 
 
 def floats(values, *shape):
@@ -76,6 +78,91 @@ def test_known_values(check_on_device, opset):
         for case, values in KNOWN_VALUES
     ]
     check_on_device(cases, opset)
+
+
+def test_an_old_softmax_takes_the_later_axes_as_one(check_on_device):
+    zeros = floats([0] * 4, 1, 2, 2)
+    check_on_device([case("Softmax", zeros, axis=1).giving(zeros + 0.25)], 11)
+
+
+PADDED = "<int64[8] pads = {0,0,1,1,0,0,1,1}> { p = Pad(x, pads)"
+EYE = "float[2,2] eye = {1,0,0,1}, float[2] bias = {10,20}"
+
+# Graphs that tempt an optimiser. Each is the text after the ports, the input and the output.
+GRAPHS = {
+    "zeros are no pads to a maximum": (
+        PADDED + " y = MaxPool<kernel_shape=[3,3]>(p) }",
+        floats([-1] * 4, 1, 1, 2, 2),
+        floats([0] * 4, 1, 1, 2, 2),
+    ),
+    "zeros count in an average": (
+        PADDED + " y = AveragePool<kernel_shape=[3,3]>(p) }",
+        floats([1] * 4, 1, 1, 2, 2),
+        floats([4 / 9] * 4, 1, 1, 2, 2),
+    ),
+    "an idle transpose before Gemm": (
+        f"<{EYE}> {{ t = Transpose<perm=[0,1]>(x) y = Gemm(t, eye, bias) }}",
+        floats([[1, 2], [3, 4]]),
+        floats([[11, 22], [13, 24]]),
+    ),
+    "an idle transpose before MatMul": (
+        f"<{EYE}> {{ t = Transpose<perm=[0,1]>(x) m = MatMul(t, eye) y = Add(m, bias) }}",
+        floats([[1, 2], [3, 4]]),
+        floats([[11, 22], [13, 24]]),
+    ),
+    # The sums fill the arena with other numbers before the empty product takes its place there.
+    "an empty product in used memory": (
+        """<int64[1] zero = {0}, int64[1] one = {1}> {
+            a = MatMul(x, x) b = MatMul(a, x) c = MatMul(b, x)
+            left = Slice(c, zero, zero, one) right = Slice(c, zero, zero, zero)
+            m = MatMul(left, right) y = Sub(x, m) }""",
+        floats([[1, 2], [3, 4]]),
+        floats([[1, 2], [3, 4]]),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_known_graphs(run_on_device, tmp_path, name):
+    body, x, y = GRAPHS[name]
+    ports = f"(float{list(x.shape)} x) => (float{list(y.shape)} y)"
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 18]> g {ports} {body}')
+    onnx.save(model, tmp_path / "known.onnx")
+    assert_outputs_match(run_on_device(tmp_path / "known.onnx", {"x": x}), {"y": y})
+
+
+def sizes(*values):
+    return np.array(values, np.int64)
+
+
+LARGEST = 2**63 - 1
+SQUARE = floats([0] * 4, 2, 2)
+
+# Some of the counts wrap to 0 or to a small number in 64 bits.
+OVERFLOWING = [
+    case("Expand", SQUARE, sizes(2**32, 2**32, 1, 1)),
+    case("Expand", SQUARE, sizes(2**47, 2, 2)),
+    case("Tile", SQUARE, sizes(2**31, 2**31)),
+    case("Tile", SQUARE, sizes(LARGEST, 1)),
+    case("ConstantOfShape", sizes(2**62, 4)),
+    case("ConstantOfShape", sizes(LARGEST, LARGEST)),
+    case("Reshape", SQUARE, sizes(2**62 + 1, 4)),
+    case("Reshape", SQUARE, sizes(2**32, 2**32, -1)),
+    case("Range", *(scalar(value, np.int64) for value in (-LARGEST, LARGEST, 1))),
+    case("Range", *map(scalar, (0, 1e30, 1e-30))),
+    case("Pad", SQUARE, sizes(LARGEST, 0, LARGEST, 0)),
+    case("Pad", SQUARE, sizes(2**32 - 2, 2**32 - 2, 0, 0), mode="edge"),
+    case("Resize", SQUARE, None, None, sizes(2**32, 2**32)),
+    case("Resize", SQUARE, None, floats([1e30, 1]), mode="linear"),
+    case("HannWindow", scalar(LARGEST, np.int64)),
+]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("form", ["constant", "sized"])
+def test_an_overflowing_shape_is_an_error(assert_fails, form):
+    for each in OVERFLOWING:
+        assert_fails(each, f"{each.type}_0.*(overflow|2\\^48|too l|outside)", 21, form)
 
 
 @pytest.mark.parametrize(
