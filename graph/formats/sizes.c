@@ -15,14 +15,6 @@ graph_value *emit_as_size(lowering *l, graph_value *integer) {
     return emit_reshape(l, emit_cast(l, integer, WEIR_INT64), emit_int64(l, 1));
 }
 
-graph_value *emit_size_from(lowering *l, graph_value *x, int first) {
-    graph_value *count = emit_int64(l, 1);
-    for (int axis = first; axis < x->desc.rank; axis++) {
-        count = emit_binary(l, BINARY_MUL, count, emit_size(l, x, axis));
-    }
-    return count;
-}
-
 graph_value *emit_split_axis(lowering *l, graph_value *x, int axis, graph_value *parts,
                              const char *complaint) {
     graph_value *size = emit_size(l, x, axis), *each = emit_binary(l, BINARY_DIV, size, parts);

@@ -13,8 +13,6 @@ graph_value *emit_required_multiple(lowering *l, graph_value *x, graph_value *si
 
 /* From an integer scalar, or a list of one. */
 graph_value *emit_as_size(lowering *l, graph_value *integer);
-/* The number of elements in the axes of `x` from `first` on. */
-graph_value *emit_size_from(lowering *l, graph_value *x, int first);
 /* `axis` becomes two, of which the first has `parts` entries. */
 graph_value *emit_split_axis(lowering *l, graph_value *x, int axis, graph_value *parts,
                              const char *complaint);

@@ -1,7 +1,9 @@
-/* A check on sizes that no other primitive's rule would make. */
+/* A check on sizes that no other primitive's rule would make. A complaint that says "not
+ * supported" names a limit of Weir's, and any other a mistake. */
 #include "kernels/view/view.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "kernels/rules.h"
 
@@ -13,6 +15,9 @@ static weir_status infer(dim_context *dims, op_call *call) {
         return fail(WEIR_INVALID_ARGUMENT, "a requirement compares two single integers");
     }
     if (axis_list_is_known(&a) && axis_list_is_known(&b) && a.values[0] > b.values[0]) {
+        if (strstr(call->attrs->complaint, "not supported")) {
+            return fail(WEIR_UNSUPPORTED, "%s", call->attrs->complaint);
+        }
         return fail(WEIR_INVALID_ARGUMENT, "%s (%" PRId64 " is more than %" PRId64 ")",
                     call->attrs->complaint, a.values[0], b.values[0]);
     }

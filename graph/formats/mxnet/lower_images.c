@@ -4,6 +4,7 @@
 #include "graph/formats/indexing.h"
 #include "graph/formats/mxnet/lowering.h"
 #include "graph/formats/response_norm.h"
+#include "graph/formats/transposed_conv.h"
 
 enum { HEIGHT = 2, WIDTH, IMAGE_RANK };
 
@@ -14,28 +15,16 @@ static graph_value *images_at(lowering *l, int index) {
                   desc_text(&x->desc).text);
 }
 
-/* A 1x1 convolution makes each input pixel's patch, and the patches are added up. */
 static graph_value *deconvolve(lowering *l, overlap_add_attrs attrs, int rank, int64_t filters,
                                graph_value *bias, graph_value *sizes) {
     if (attrs.groups < 1 || filters < 1 || filters % attrs.groups) {
         return REFUSE(l, WEIR_CORRUPT, "%" PRId64 " filters do not make %" PRId64 " groups",
                       filters, attrs.groups);
     }
-    op_attrs product = {.conv.groups = attrs.groups};
-    int64_t stored[2 + MAX_SPATIAL_RANK] = {-1, filters / attrs.groups}, taps = 1;
-    for (int axis = 0; axis < rank; axis++) {
-        stored[2 + axis] = attrs.size[axis];
-        taps = dim_mul(&l->graph->dims, taps, attrs.size[axis]);
-        product.conv.window.strides[axis] = product.conv.window.dilations[axis] = 1;
-    }
-    const int64_t grouped[] = {attrs.groups, -1, stored[1], taps};
-    const int64_t pointwise[] = {dim_mul(&l->graph->dims, filters, taps), -1, 1, 1, 1};
+    int64_t stored[2 + MAX_SPATIAL_RANK] = {-1, filters / attrs.groups};
+    for (int axis = 0; axis < rank; axis++) stored[2 + axis] = attrs.size[axis];
     graph_value *weights = mxnet_weight(l, 1, 2 + rank, stored);
-    weights = emit_reshape(l, weights, emit_int64s(l, grouped, 4));
-    weights = emit_transpose(l, weights, (const int[]){0, 3, 2, 1});
-    weights = emit_reshape(l, weights, emit_int64s(l, pointwise, 2 + rank));
-    graph_value *patches = EMIT(l, OP_CONV, &product, l->inputs[0], weights);
-    return EMIT(l, OP_OVERLAP_ADD, &(op_attrs){.overlap_add = attrs}, patches, bias, sizes);
+    return emit_transposed_conv(l, &attrs, l->inputs[0], weights, bias, sizes);
 }
 
 static graph_value *lower_deconvolution(lowering *l) {
@@ -118,28 +107,12 @@ static graph_value *lower_crop(lowering *l) {
     return x;
 }
 
-typedef enum pad_mode { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT } pad_mode;
-
-static graph_value *margin(lowering *l, graph_value *x, int axis, int64_t size, bool after,
-                           pad_mode mode, float constant) {
-    if (mode == PAD_REFLECT) {
-        x = emit_required(l, x, emit_int64(l, size + 1), emit_size(l, x, axis),
-                          "the axis is too short to reflect so far");
-        return emit_reversed(l, emit_part(l, x, axis, after ? -1 - size : 1, after ? -1 : size + 1),
-                             axis);
-    }
-    graph_value *filler = mode == PAD_CONSTANT
-                              ? emit_scalar(l, constant, x)
-                              : emit_part(l, x, axis, after ? -1 : 0, after ? INT64_MAX : 1);
-    return EMIT(l, OP_EXPAND, NULL, filler,
-                emit_shape_with(l, x, axis, axis + 1, emit_int64(l, size)));
-}
-
 static graph_value *lower_pad(lowering *l) {
     mxnet_require(l, "mode");
     mxnet_require(l, "pad_width");
-    pad_mode mode = (pad_mode)mxnet_choice(
-        l, "mode", (const char *const[]){"constant", "edge", "reflect", NULL});
+    static const char *const names[] = {"constant", "edge", "reflect", NULL};
+    static const pad_kind kinds[] = {PAD_FILL, PAD_NEAREST, PAD_MIRROR};
+    const pad_kind kind = kinds[mxnet_choice(l, "mode", names)];
     float constant = mxnet_float(l, "constant_value", 0);
     graph_value *x = l->inputs[0];
     int64_t widths[2 * WEIR_MAX_RANK] = {0};
@@ -147,12 +120,14 @@ static graph_value *lower_pad(lowering *l) {
     for (int axis = 0; axis < x->desc.rank; axis++) {
         int64_t before = widths[2 * axis], after = widths[2 * axis + 1];
         if (before < 0 || after < 0) return REFUSE(l, WEIR_CORRUPT, "a pad's width is negative");
-        graph_value *parts[3];
-        int count = 0;
-        if (before) parts[count++] = margin(l, x, axis, before, false, mode, constant);
-        parts[count++] = x;
-        if (after) parts[count++] = margin(l, x, axis, after, true, mode, constant);
-        if (count > 1) x = emit_node(l, OP_CONCAT, &(op_attrs){.axis = axis}, parts, count);
+        if (!before && !after) continue;
+        if (kind == PAD_MIRROR) {
+            graph_value *last = emit_binary(l, BINARY_SUB, emit_size(l, x, axis), emit_int64(l, 1));
+            x = emit_required(l, x, emit_int64(l, MAX(before, after)), last,
+                              "the axis is too short to reflect so far");
+        }
+        x = emit_pad(l, x, axis, emit_int64(l, before), emit_int64(l, after), kind,
+                     emit_scalar(l, constant, x));
     }
     return x;
 }

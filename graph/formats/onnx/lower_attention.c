@@ -54,10 +54,10 @@ static graph_value *ungroup_heads(lowering *l, graph_value *x, graph_value *quer
     return emit_reshape(l, x, shape);
 }
 
-/* The scale of 1 / sqrt(features). If their number varies, it is 1 and `*queries` are scaled. */
+/* The scale of 1 / sqrt(features). If no float can hold it, it is 1 and `*queries` are scaled. */
 static float usual_scale(lowering *l, graph_value **queries) {
     graph_value *q = *queries;
-    if (dim_is_known(q->desc.dims[FEATURES]))
+    if (dim_is_known(q->desc.dims[FEATURES]) && q->desc.dtype == WEIR_FLOAT32)
         return 1 / sqrtf((float)MAX(q->desc.dims[FEATURES], 1));
     graph_value *features = emit_cast(l, emit_size(l, q, FEATURES), q->desc.dtype);
     *queries = emit_binary(l, BINARY_DIV, q, emit_unary(l, UNARY_SQRT, features));

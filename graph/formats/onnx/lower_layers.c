@@ -70,11 +70,6 @@ static graph_value *require_no_dropping(lowering *l, graph_value *x, graph_value
         drops =
             emit_binary(l, BINARY_AND, drops, emit_cast(l, emit_as_scalar(l, ratio), WEIR_BOOL));
     }
-    if (drops->kind == VALUE_CONSTANT && *(const bool *)drops->contents) {
-        return REFUSE(l, WEIR_UNSUPPORTED,
-                      "%s; export the model for inference (in PyTorch, call eval() first)",
-                      complaint);
-    }
     return emit_required(l, x, emit_as_size(l, drops), emit_int64(l, 0), complaint);
 }
 

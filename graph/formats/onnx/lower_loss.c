@@ -21,21 +21,10 @@ static graph_value *read_labels(lowering *l) {
     return emit_cast(l, labels, WEIR_INT64);
 }
 
-/* Fails in a run that has a label out of range. To a gather, a negative one would count from the
- * end, so it is first moved as far again. */
-static graph_value *checked_labels(lowering *l, graph_value *labels, graph_value *classes) {
-    graph_value *negative = emit_with_scalar(l, BINARY_LESS, labels, 0);
-    labels = EMIT(l, OP_WHERE, NULL, negative, emit_binary(l, BINARY_SUB, labels, classes), labels);
-    return EMIT(l, OP_GATHER, NULL, emit_count_to(l, classes), labels);
-}
-
 /* scores[n, labels[n, ...], ...] */
 static graph_value *scores_of(lowering *l, graph_value *scores, graph_value *labels) {
-    graph_value *count = emit_size_from(l, labels, 0), *classes = emit_size(l, scores, 1);
-    graph_value *rows = emit_move_axis(l, scores, 1, scores->desc.rank - 1);
-    rows = emit_reshape(l, rows, EMIT_JOIN(l, count, classes));
-    graph_value *samples = emit_reshape(l, emit_count_to(l, count), emit_shape(l, labels));
-    return emit_pick(l, rows, samples, labels);
+    labels = emit_at_axis(l, OP_UNSQUEEZE, labels, 1);
+    return emit_at_axis(l, OP_SQUEEZE, emit_gather_elements(l, scores, labels, 1), 1);
 }
 
 static graph_value *sum_of(lowering *l, graph_value *x) {
@@ -60,7 +49,7 @@ static graph_value *lower_loss(lowering *l) {
         ignored = emit_binary(l, BINARY_EQUAL, labels, ignore_index);
         labels = EMIT(l, OP_WHERE, NULL, ignored, emit_scalar(l, 0, labels), labels);
     }
-    labels = checked_labels(l, labels, classes);
+    labels = emit_checked_below(l, labels, classes);
 
     graph_value *losses = emit_unary(l, UNARY_NEG, scores_of(l, scores, labels));
     if (weights) {

@@ -113,7 +113,8 @@ graph_value *onnx_lower_group_norm(lowering *l) {
     require_channels(l);
     read_stash_type(l);
     graph_value *groups = emit_int64(l, count), *shape = emit_shape(l, x);
-    graph_value *each = emit_binary(l, BINARY_DIV, emit_size_from(l, x, 1), groups);
+    graph_value *each =
+        emit_binary(l, BINARY_DIV, emit_size_product(l, x, 1, x->desc.rank), groups);
     graph_value *y = emit_required_multiple(l, x, emit_size(l, x, 1), groups, uneven);
     y = standardised_from(l, 2, emit_reshape(l, y, EMIT_JOIN(l, emit_size(l, x, 0), groups, each)));
     if (l->opset >= 21) {

@@ -15,21 +15,22 @@ static int64_t read_power(lowering *l) {
 static graph_value *raised(lowering *l, graph_value *x, int64_t p) {
     if (p == 2) return emit_binary(l, BINARY_MUL, x, x);
     x = emit_unary(l, UNARY_ABS, x);
-    return p == 1 ? x : emit_with_scalar(l, BINARY_POW, x, (float)p);
+    return p == 1 ? x : emit_with_scalar(l, BINARY_POW, x, (double)p);
 }
 
 static graph_value *root(lowering *l, graph_value *x, int64_t p) {
     if (p <= 2) return p == 2 ? emit_unary(l, UNARY_SQRT, x) : x;
     return emit_binary(l, BINARY_POW, x,
-                       emit_unary(l, UNARY_RECIPROCAL, emit_scalar(l, (float)p, x)));
+                       emit_unary(l, UNARY_RECIPROCAL, emit_scalar(l, (double)p, x)));
 }
 
 /* Turns indices into `x` into those that it would have with its spatial axes in reverse order. */
 static graph_value *in_column_major_order(lowering *l, graph_value *indices, graph_value *x) {
     int order[WEIR_MAX_RANK] = {0, 1};
     for (int axis = 2; axis < x->desc.rank; axis++) order[axis] = x->desc.rank + 1 - axis;
-    graph_value *places = emit_reshape(l, emit_count_to(l, emit_size_from(l, x, 0)),
-                                       emit_shape(l, emit_transpose(l, x, order)));
+    graph_value *places =
+        emit_reshape(l, emit_count_to(l, emit_size_product(l, x, 0, x->desc.rank)),
+                     emit_shape(l, emit_transpose(l, x, order)));
     /* The index -1, of an empty window, finds itself at the end. */
     places = EMIT_JOIN(l, emit_flat(l, emit_transpose(l, places, order)), emit_int64(l, -1));
     return EMIT(l, OP_GATHER, NULL, places, indices);

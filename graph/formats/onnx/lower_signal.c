@@ -6,7 +6,6 @@
 
 /* The matrix of a transform this long takes 256 MiB. */
 #define LONGEST_TRANSFORM 4096
-#define TOO_LONG "a transform of more than 4096 points is not supported"
 
 enum { REAL, IMAGINARY, COMPONENT_COUNT };
 
@@ -82,10 +81,8 @@ static graph_value *with_mirrored_bins(lowering *l, graph_value *x, graph_value 
 }
 
 static graph_value *checked_length(lowering *l, graph_value *length) {
-    if (length->kind == VALUE_CONSTANT && *(const int64_t *)length->contents > LONGEST_TRANSFORM) {
-        return REFUSE(l, WEIR_UNSUPPORTED, TOO_LONG);
-    }
-    length = emit_required(l, length, length, emit_int64(l, LONGEST_TRANSFORM), TOO_LONG);
+    length = emit_required(l, length, length, emit_int64(l, LONGEST_TRANSFORM),
+                           "a transform of more than 4096 points is not supported");
     return emit_required(l, length, emit_int64(l, 1), length,
                          "a transform needs at least one point");
 }
