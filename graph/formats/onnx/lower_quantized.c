@@ -250,16 +250,8 @@ static graph_value *lower_linear_matmul(lowering *l) {
                             rows(l, in[Y_SCALE]), rows(l, in[Y_ZERO]));
 }
 
-static conv_attrs read_conv_attrs(lowering *l, const graph_value *x, const graph_value *w) {
-    (void)x, (void)w;
-    int rank = onnx_spatial_rank(l, MAX_SPATIAL_RANK);
-    int64_t size[3];
-    onnx_ints(l, "kernel_shape", size, rank);
-    return (conv_attrs){.window = onnx_window(l, rank), .groups = onnx_int(l, "group", 1)};
-}
-
 static graph_value *emit_integer_conv(lowering *l, graph_value *const *inputs) {
-    op_attrs attrs = {.conv = read_conv_attrs(l, inputs[PRODUCT_INPUT], inputs[PRODUCT_WEIGHT])};
+    op_attrs attrs = {.conv = onnx_conv_attrs(l, inputs[PRODUCT_WEIGHT])};
     return emit_node(l, OP_QUANTIZED_CONV, &attrs, inputs, QUANTIZED_INPUT_COUNT);
 }
 

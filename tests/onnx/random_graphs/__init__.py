@@ -1,0 +1,1 @@
+"""Seeded random graphs. `python -m tests.onnx.random_graphs --help` says how to run some."""
