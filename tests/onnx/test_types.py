@@ -12,7 +12,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from tests.onnx.builder import build_model
+from tests.onnx.builder import build_model, output_names
 from tests.onnx.cases import Fixed, all_cases, case, int64s, scalar
 from tests.onnx.oracles import expected_outputs
 from tests.support import assert_outputs_match, onnx_runtime_outputs
@@ -260,7 +260,8 @@ def test_a_float16_model_is_fused_and_casts_only_at_its_ends(weir, tmp_path):
 
 
 # Their primitives know only float32.
-LACKING_FLOAT64 = set()
+LACKING_FLOAT64 = {"ConvTranspose", "DeformConv", "GridSample", "Resize", "RoiAlign"}
+LACKING_FLOAT64 |= {"GRU", "LSTM", "RNN"}
 
 
 def converted(each, schema, dtype, via):
@@ -282,36 +283,45 @@ def converted(each, schema, dtype, via):
     return replace(each, operands=tuple(convert(*pair) for pair in enumerate(each.operands)))
 
 
-@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float64])
-def test_every_operator_in_the_other_float_types(dtype):
-    """The values are the oracles' for float32, and the types are what ONNX infers."""
-    opset, failures, refused, judged = 24, [], set(), 0
+def cases_that_take(dtype, opset):
+    """Each as a model of that type with its inputs, and as a case of the same values in float32."""
     for each in all_cases(opset):
         if each.domain or isinstance(each.oracle, tuple) or "Quantize" in each.type:
             continue
         schema = onnx.defs.get_schema(each.type, opset)
         plain = converted(each, schema, np.float32, dtype)
         model, inputs = build_model([(0, converted(each, schema, dtype, dtype))], opset, "sized")
-        if model == build_model([(0, plain)], opset, "sized")[0]:
-            continue
+        if model != build_model([(0, plain)], opset, "sized")[0]:
+            yield model, inputs, plain
+
+
+def assert_rounds_to(got, want, inferred_type, tolerance):
+    assert not inferred_type or got.dtype == helper.tensor_dtype_to_np_dtype(inferred_type)
+    with np.errstate(over="ignore"):
+        want = want.astype(got.dtype).astype(want.dtype)
+    assert_outputs_match({"y": got.astype(want.dtype)}, {"y": want}, tolerance)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float64])
+def test_every_operator_in_the_other_float_types(dtype):
+    """The values are the oracles' for float32, and the types are what ONNX infers."""
+    opset, failures, refused = 24, [], set()
+    trials = list(cases_that_take(dtype, opset))
+    assert len(trials) > 100
+    expected = expected_outputs([plain for _, _, plain in trials], opset)
+    for number, (model, inputs, plain) in enumerate(trials):
         try:
-            actual = Model(model).run(inputs)
+            actual = Model(model, threads=1).run(inputs)
         except UnsupportedError as error:
-            refused.add(each.type if "float64" in str(error) else str(error))
+            refused.add(plain.type if "float64" in str(error) else str(error))
             continue
-        expected = expected_outputs([plain], opset)
-        for port in onnx.shape_inference.infer_shapes(model).graph.output:
-            got, want = actual[port.name], expected[port.name]
+        tolerance = max(plain.tolerance, float(ml_dtypes.finfo(dtype).eps))
+        ports = onnx.shape_inference.infer_shapes(model).graph.output
+        for port, name in zip(ports, output_names(number, plain), strict=True):
             inferred = port.type.tensor_type.elem_type
             try:
-                assert not inferred or got.dtype == helper.tensor_dtype_to_np_dtype(inferred)
-                with np.errstate(over="ignore"):
-                    want = want.astype(got.dtype).astype(want.dtype)
-                tolerance = max(each.tolerance, float(ml_dtypes.finfo(dtype).eps))
-                assert_outputs_match({"y": got.astype(want.dtype)}, {"y": want}, tolerance)
+                assert_rounds_to(actual[port.name], expected[name], inferred, tolerance)
             except AssertionError as error:
-                failures.append(f"{port.name} {each.attributes}: {error}")
-        judged += 1
+                failures.append(f"{name} {plain.attributes}: {error}")
     assert not failures, "\n".join(failures)
     assert refused == (LACKING_FLOAT64 if dtype is np.float64 else set())
-    assert judged > 100
