@@ -14,8 +14,7 @@
 #define TYPES_INTEGER                                                                              \
     (TYPES_INDEX | TYPE_BIT(WEIR_INT8) | TYPE_BIT(WEIR_INT16) | TYPE_BIT(WEIR_UINT8) |             \
      TYPE_BIT(WEIR_UINT16) | TYPE_BIT(WEIR_UINT32) | TYPE_BIT(WEIR_UINT64))
-#define TYPES_NUMBER (TYPES_FLOAT | TYPES_INDEX)
-#define TYPES_ANY_NUMBER (TYPES_REAL | TYPES_INTEGER)
+#define TYPES_NUMBER (TYPES_REAL | TYPES_INTEGER)
 
 /* `role` names the input in the message. An absent input passes these. */
 weir_status check_type(const tensor_desc *desc, unsigned types, const char *role);

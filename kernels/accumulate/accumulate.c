@@ -8,7 +8,7 @@
 
 static weir_status infer(dim_context *dims, op_call *call) {
     const tensor_desc *x = &call->inputs[0];
-    TRY(check_type(x, TYPES_ANY_NUMBER, "the input"));
+    TRY(check_type(x, TYPES_NUMBER, "the input"));
     call->outputs[0] = *x;
     axis_list given = {1, true, {call->attrs->accumulate.axis}};
     if (desc_present(&call->inputs[1])) TRY(axis_list_read(dims, call, 1, "the axis", &given));

@@ -115,7 +115,7 @@ unsigned unary_types(unary_kind kind) {
     case UNARY_RELU:
     case UNARY_NEG:
     case UNARY_ABS:
-    case UNARY_SIGN: return TYPES_ANY_NUMBER;
+    case UNARY_SIGN: return TYPES_NUMBER;
     case UNARY_NOT: return TYPES_BOOL;
     case UNARY_BIT_NOT: return TYPES_INTEGER;
     default: return TYPES_REAL;
@@ -149,7 +149,7 @@ static void describe_unary(const op_call *call, char *text, size_t size) {
 unsigned binary_types(binary_kind kind) {
     if (kind >= BINARY_BIT_AND) return TYPES_INTEGER;
     if (kind >= BINARY_AND) return TYPES_BOOL;
-    return TYPES_ANY_NUMBER | (kind == BINARY_EQUAL ? TYPES_BOOL : 0);
+    return TYPES_NUMBER | (kind == BINARY_EQUAL ? TYPES_BOOL : 0);
 }
 
 static weir_status infer_binary(dim_context *dims, op_call *call) {

@@ -10,7 +10,7 @@ static weir_status infer(dim_context *dims, op_call *call) {
     const tensor_desc *x = &call->inputs[0];
     tensor_desc *y = &call->outputs[0];
     int axis;
-    TRY(check_type(x, TYPES_ANY_NUMBER, "the input"));
+    TRY(check_type(x, TYPES_NUMBER, "the input"));
     TRY(resolve_axis(attrs->axis, x->rank, x, &axis));
     y->dtype = WEIR_INT64;
     for (int i = 0; i < x->rank; i++) {

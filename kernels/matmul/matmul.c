@@ -12,7 +12,7 @@ static weir_status refuse(const tensor_desc *a, const tensor_desc *b, const char
 
 static weir_status infer(dim_context *dims, op_call *call) {
     const tensor_desc *a = &call->inputs[PRODUCT_INPUT], *b = &call->inputs[PRODUCT_WEIGHT];
-    TRY(check_type(a, TYPES_ANY_NUMBER, "the first input"));
+    TRY(check_type(a, TYPES_NUMBER, "the first input"));
     TRY(check_type(b, TYPE_BIT(a->dtype), "the second input"));
     float alpha = call->attrs->matmul.alpha;
     if (!dtype_is_float(a->dtype) && !(alpha == floorf(alpha) && fabsf(alpha) < 0x1p63F)) {

@@ -51,7 +51,7 @@ static weir_status infer(dim_context *dims, op_call *call) {
     bool at_hand = true;
     for (int i = 0; i < INPUT_COUNT; i++) {
         const tensor_desc *x = &call->inputs[i];
-        TRY(check_type(x, TYPES_ANY_NUMBER & ~TYPE_BIT(WEIR_UINT64), "an input"));
+        TRY(check_type(x, TYPES_NUMBER & ~TYPE_BIT(WEIR_UINT64), "an input"));
         TRY(check_same_type(&call->inputs[START], x));
         if (x->rank > 1 || (x->rank == 1 && dims_differ(x->dims[0], 1))) {
             return fail(WEIR_INVALID_ARGUMENT, "the input %s is not a scalar", desc_text(x).text);

@@ -26,7 +26,7 @@ static weir_status infer(dim_context *dims, op_call *call) {
     const tensor_desc *x = &call->inputs[0];
     tensor_desc *y = &call->outputs[0];
     TRY(check_kind(attrs->kind, REDUCE_PRODUCT + 1, "reduction"));
-    TRY(check_type(x, TYPES_ANY_NUMBER, "the input"));
+    TRY(check_type(x, TYPES_NUMBER, "the input"));
     y->dtype = x->dtype;
     unsigned axes = attrs->axes;
     if (desc_present(&call->inputs[1])) {

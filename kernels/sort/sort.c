@@ -6,7 +6,7 @@
 static weir_status infer(dim_context *dims, op_call *call) {
     const tensor_desc *x = &call->inputs[0];
     int axis;
-    TRY(check_type(x, TYPES_ANY_NUMBER, "the input"));
+    TRY(check_type(x, TYPES_NUMBER, "the input"));
     TRY(resolve_axis(call->attrs->sort.axis, x->rank, x, &axis));
     tensor_desc *y = &call->outputs[0];
     *y = *x;

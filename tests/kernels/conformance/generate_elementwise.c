@@ -60,8 +60,7 @@ void generate_unary(trial *trial) {
 }
 
 static void set_power_inputs(trial *trial, tensor_desc *a, tensor_desc *b) {
-    if (one_in(trial, 2))
-        b->dtype = nth_dtype_of(TYPES_ANY_NUMBER, (int)pick(trial, 0, DTYPE_COUNT));
+    if (one_in(trial, 2)) b->dtype = nth_dtype_of(TYPES_NUMBER, (int)pick(trial, 0, DTYPE_COUNT));
     set_input(trial, 0, a, -6, 6);
     set_input(trial, 1, b, -3, 5);
     if (dtype_is_float(a->dtype)) {

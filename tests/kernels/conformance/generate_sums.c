@@ -22,7 +22,7 @@ void generate_reduce(trial *trial) {
     reduce_attrs *attrs = &trial->attrs.reduce;
     attrs->kind = (reduce_kind)(trial->number % (REDUCE_PRODUCT + 1));
     int turn = trial->number / (REDUCE_PRODUCT + 1);
-    tensor_desc x = pick_shape(trial, nth_dtype_of(TYPES_ANY_NUMBER, turn % 2 ? turn / 2 : 0), 1);
+    tensor_desc x = pick_shape(trial, nth_dtype_of(TYPES_NUMBER, turn % 2 ? turn / 2 : 0), 1);
     attrs->axes = (unsigned)pick(trial, !one_in(trial, 10), (1 << x.rank) - 1);
     attrs->keep_dims = one_in(trial, 2);
     if (turn % 7 == 3 && attrs->axes) x.dims[__builtin_ctz(attrs->axes)] = 0;

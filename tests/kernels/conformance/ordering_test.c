@@ -10,7 +10,7 @@
 static const double specials[] = {INFINITY, -INFINITY, 0, -0.0, NAN, -NAN};
 
 static weir_dtype pick_number(const trial *trial) {
-    return nth_dtype_of(TYPES_ANY_NUMBER, trial->number % 2 ? trial->number / 2 : 0);
+    return nth_dtype_of(TYPES_NUMBER, trial->number % 2 ? trial->number / 2 : 0);
 }
 
 /* With ties, and half of the time with no NaN, which would win nearly every row. */
