@@ -11,6 +11,7 @@ typedef struct resample_state {
     resample_geometry geometry;
     int64_t rows, outer_taps, element_size;
     bool blends;
+    bool doubles; /* Each element of a row comes twice, and has four bytes. */
     int team;
     size_t table;
     member_space line;
@@ -81,6 +82,10 @@ static void move_part(const kernel_run *run, const char *from, char *to, int64_t
     } else {
         move_cells(run, from, to, begin, end, bytes);
     }
+}
+
+static void double_row(const uint32_t *from, uint32_t *restrict to, int64_t count) {
+    for (int64_t i = 0; i < count; i++) to[2 * i] = to[2 * i + 1] = from[i];
 }
 
 static void move_row(const kernel_run *run, const char *from, char *to) {
@@ -183,6 +188,9 @@ static void write_rows(const void *job, int64_t begin, int64_t end, int member) 
                       (float *)to, member);
         } else if (source == previous) {
             memcpy(to, to - length * size, (size_t)(length * size));
+        } else if (state->doubles) {
+            double_row((const uint32_t *)run->inputs[RESAMPLE_INPUT] + source, (uint32_t *)to,
+                       length / 2);
         } else {
             move_row(run, (const char *)run->inputs[RESAMPLE_INPUT] + source * size, to);
         }
@@ -193,14 +201,27 @@ static void write_rows(const void *job, int64_t begin, int64_t end, int member) 
     }
 }
 
-static weir_status run(const kernel_run *run) {
+static bool row_doubles(const kernel_run *run) {
     const resample_state *state = run->state;
+    const resample_axis *axis = row_axis(&state->geometry);
+    if (axis->taps != 1 || axis->output % 2 || state->geometry.cell != 1 ||
+        state->element_size != 4)
+        return false;
+    const resample_tap *taps = (const resample_tap *)workspace_at(run, state->table) + axis->table;
+    int64_t i = 0;
+    while (i < axis->output && taps[i].index == i / 2) i++;
+    return i == axis->output;
+}
+
+static weir_status run(const kernel_run *run) {
+    resample_state *state = run->state;
     const resample_geometry *geometry = &state->geometry;
     for (const resample_axis *axis = geometry->axes; axis <= row_axis(geometry); axis++) {
         for (int64_t i = 0; axis->taps && i < axis->output; i++) {
             resample_list_taps(geometry, axis, i, workspace_at(run, state->table));
         }
     }
+    state->doubles = row_doubles(run);
     return team_run(run, state->team, state->rows, write_rows, run);
 }
 

@@ -14,7 +14,8 @@
  * `overlap`; and one that a score must exceed. */
 typedef struct suppress_attrs {
     float overlap;
-    bool centered; /* A box is (x, y, width, height), not (left, top, right, bottom). */
+    bool centered;    /* A box is (x, y, width, height), not (left, top, right, bottom). */
+    bool any_corners; /* Left and right, or top and bottom, may come in either order. */
 } suppress_attrs;
 
 #endif

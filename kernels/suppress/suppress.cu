@@ -14,7 +14,7 @@ KERNEL weir_suppress(const suppress_args args) {
         int64_t *out = static_cast<int64_t *>(args.tensors.output) + list * problem.most;
         bool *alive = args.alive + list * problem.length;
         auto box_at = [&](int64_t at) {
-            return box_read(boxes + 4 * (image + at), 1, problem.attrs.centered);
+            return box_read(boxes + 4 * (image + at), 1, &problem.attrs);
         };
         int64_t count = 0;
 #pragma unroll 1

@@ -20,8 +20,16 @@ typedef struct box {
 } box;
 
 /* Its four numbers lie `step` apart. */
-static inline box box_read(const float *numbers, int64_t step, bool centered) {
+static inline box box_read(const float *numbers, int64_t step, const suppress_attrs *attrs) {
+    const bool centered = attrs->centered;
     float a = numbers[0], b = numbers[step], c = numbers[2 * step], d = numbers[3 * step];
+    if (attrs->any_corners && !centered) {
+        float left = c < a ? c : a, top = d < b ? d : b;
+        c = c < a ? a : c;
+        d = d < b ? b : d;
+        a = left;
+        b = top;
+    }
     float width = centered ? c : c - a, height = centered ? d : d - b;
     float area = width < 0 || height < 0 ? 0 : width * height;
     box as_corners = {a, b, c, d, area};

@@ -85,8 +85,7 @@ static void suppress_lists(const void *job, int64_t begin, int64_t end, int memb
             int64_t at = list / problem.lists_per_image * problem.length + position;
             left--;
             sift_down(heap, left, 0, heap[left]);
-            kept_box own = {box_read(boxes + 4 * at, 1, problem.attrs.centered),
-                            classes ? classes[at] : 0};
+            kept_box own = {box_read(boxes + 4 * at, 1, &problem.attrs), classes ? classes[at] : 0};
             if (is_suppressed(&own, kept, count, problem.attrs.overlap)) continue;
             kept[count] = own;
             out[count++] = position;

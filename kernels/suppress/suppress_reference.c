@@ -6,7 +6,7 @@ static box box_at(const op_call *call, const void *const *inputs, int64_t image,
     const tensor_desc *boxes = &call->inputs[SUPPRESS_BOXES];
     int64_t offset = desc_offset(boxes, (const int64_t[]){image, position, 0});
     return box_read((const float *)inputs[SUPPRESS_BOXES] + offset, boxes->strides[2],
-                    call->attrs->suppress.centered);
+                    &call->attrs->suppress);
 }
 
 /* An absent input reads as ones. */

@@ -108,22 +108,12 @@ static graph_value *optional_scalar(lowering *l, int index) {
     return x && !(x->desc.rank == 1 && x->desc.dims[0] == 0) ? emit_as_scalar(l, x) : NULL;
 }
 
-/* ONNX gives a box by either pair of opposite corners. */
-static graph_value *least_corner_first(lowering *l, graph_value *boxes) {
-    boxes = emit_required_equal(l, boxes, emit_size(l, boxes, 2), emit_int64(l, 4),
-                                "a box must have four numbers");
-    graph_value *a = emit_part(l, boxes, 2, 0, 2), *b = emit_part(l, boxes, 2, 2, 4);
-    return EMIT(l, OP_CONCAT, &(op_attrs){.axis = 2}, emit_binary(l, BINARY_MIN, a, b),
-                emit_binary(l, BINARY_MAX, a, b));
-}
-
 static graph_value *lower_non_max_suppression(lowering *l) {
-    op_attrs attrs = {.suppress.centered = onnx_flag(l, "center_point_box", false)};
-    graph_value *boxes = onnx_input_of_rank(l, 0, 3, "a batch of lists of boxes");
-    if (!attrs.suppress.centered) boxes = least_corner_first(l, boxes);
+    op_attrs attrs = {
+        .suppress = {.centered = onnx_flag(l, "center_point_box", false), .any_corners = true}};
     graph_value *most = optional_scalar(l, 2);
     if (!most) most = emit_as_scalar(l, emit_int64(l, 0));
-    graph_value *kept = EMIT(l, OP_SUPPRESS, &attrs, boxes, NULL, NULL, l->inputs[1], most,
+    graph_value *kept = EMIT(l, OP_SUPPRESS, &attrs, l->inputs[0], NULL, NULL, l->inputs[1], most,
                              optional_scalar(l, 3), optional_scalar(l, 4));
     graph_value *flat = emit_flat(l, kept), *columns[3];
     graph_value *positions =

@@ -46,7 +46,8 @@ static void snap(float *values, int64_t count) {
 
 void generate_suppress(trial *trial) {
     static const float overlaps[] = {0, 0.25f, 0.5f, 0.7f};
-    trial->attrs.suppress = (suppress_attrs){PICK_FROM(trial, overlaps), trial->number % 2};
+    trial->attrs.suppress =
+        (suppress_attrs){PICK_FROM(trial, overlaps), trial->number % 2, one_in(trial, 2)};
     int64_t lists = pick(trial, 1, 3), length = pick_size(trial, trial->small ? 40 : 400);
     if (trial->number == 0) length = 300; /* More than a GPU's block has threads. */
     float *boxes = set_input(trial, SUPPRESS_BOXES, SHAPE(WEIR_FLOAT32, lists, length, 4), -1, 5);

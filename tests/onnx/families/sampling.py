@@ -35,6 +35,7 @@ class Sampling(Family):
             yield self._resize(x, scales=float32s(1, 1, 2, 0.7), mapping=mapping)
             yield self._resize(x, sizes=ShapeOf((2, 3, 7, 1)), mapping=mapping, mode="linear")
             yield self._resize(x, sizes=int64s(2, 3, 9, 4), mapping=mapping, mode="cubic")
+        yield self._resize(x, scales=float32s(1, 1, 2, 2))
         for rounding in ("round_prefer_ceil", "floor", "ceil"):
             yield self._resize(x, scales=float32s(1, 2, 0.5, 0.6), nearest_mode=rounding)
         yield self._resize(self.integers(3, 4, dtype=np.int32), sizes=int64s(5, 3))
