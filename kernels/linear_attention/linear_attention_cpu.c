@@ -7,7 +7,7 @@
 /* A fixed width lets the compiler keep a row in vector registers. */
 enum { BAND = 16 };
 typedef float band[BAND];
-#define EACH_COLUMN(j) for (int j = 0; (j) < BAND; (j)++)
+#define EACH_COLUMN for (int j = 0; j < BAND; j++)
 
 typedef struct linear_state {
     int team;
@@ -28,7 +28,7 @@ typedef struct band_work {
 } band_work;
 
 static void read_band(const band_work *work, int input, int64_t row, float *out) {
-    EACH_COLUMN(j)
+    EACH_COLUMN
     out[j] = j < work->width ? linear_read(&work->in[input], row, work->first + j, 0) : 0;
 }
 
@@ -37,7 +37,7 @@ static void recall(const band_work *work, int input, int64_t row, float *out) {
     band sums = {0};
     for (int64_t k = 0; k < work->key_size; k++) {
         const float weight = linear_read(&work->in[input], row, k, 0);
-        EACH_COLUMN(j) sums[j] += weight * work->state[k][j];
+        EACH_COLUMN sums[j] += weight * work->state[k][j];
     }
     memcpy(out, sums, sizeof sums);
 }
@@ -45,18 +45,18 @@ static void recall(const band_work *work, int input, int64_t row, float *out) {
 static void learn(const band_work *work, int64_t t) {
     for (int64_t k = 0; work->in[LINEAR_DECAYS].data && k < work->key_size; k++) {
         const float decay = linear_read(&work->in[LINEAR_DECAYS], t, k, 1);
-        EACH_COLUMN(j) work->state[k][j] *= decay;
+        EACH_COLUMN work->state[k][j] *= decay;
     }
     band value, recalled;
     read_band(work, LINEAR_VALUES, t, value);
     if (work->in[LINEAR_RATES].data) {
         const float rate = linear_read(&work->in[LINEAR_RATES], t, 0, 1);
         recall(work, LINEAR_KEYS, t, recalled);
-        EACH_COLUMN(j) value[j] = rate * (value[j] - recalled[j]);
+        EACH_COLUMN value[j] = rate * (value[j] - recalled[j]);
     }
     for (int64_t k = 0; k < work->key_size; k++) {
         const float key = linear_read(&work->in[LINEAR_KEYS], t, k, 0);
-        EACH_COLUMN(j) work->state[k][j] += key * value[j];
+        EACH_COLUMN work->state[k][j] += key * value[j];
     }
 }
 

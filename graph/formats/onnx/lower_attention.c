@@ -118,7 +118,7 @@ static graph_value *attention_bias(lowering *l, graph_value *queries, graph_valu
 /* Zeros in place of the NaNs of queries that may see no key. Left-padded batches have them, and the
  * next layer would spread them to every token. */
 static graph_value *without_blind_rows(lowering *l, graph_value *x, graph_value *bias) {
-    if (!l->inputs[MASK] && !l->inputs[VALID_KEYS]) return x;
+    if (!bias || (!l->inputs[MASK] && !l->inputs[VALID_KEYS])) return x;
     unsigned keys = axes_from(MAX(bias->desc.rank - 1, 0), bias);
     graph_value *best = emit_reduce(l, (reduce_attrs){REDUCE_MAX, keys, true}, bias);
     graph_value *blind = emit_with_scalar(l, BINARY_EQUAL, best, -INFINITY);

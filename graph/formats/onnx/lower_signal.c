@@ -8,6 +8,8 @@
 #define LONGEST_TRANSFORM 4096
 
 enum { REAL, IMAGINARY, COMPONENT_COUNT };
+/* The last two of the four axes that a signal has while it is transformed. */
+enum { POINTS = 2, COMPONENTS };
 
 static graph_value *with_integer(lowering *l, binary_kind kind, graph_value *x, int64_t integer) {
     return emit_binary(l, kind, x, emit_as_scalar(l, emit_int64(l, integer)));
@@ -56,15 +58,14 @@ static graph_value *rotations(lowering *l, const transform *how, weir_dtype dtyp
 
 /* (points, components in, results, components out), for `x` of (..., points, components). */
 static graph_value *transform_matrix(lowering *l, const transform *how, graph_value *x) {
-    const int rank = x->desc.rank;
     graph_value *table = rotations(l, how, x->desc.dtype), *results = how->length;
-    table = emit_slice(l, table, 1, emit_int64(l, 0), emit_size(l, x, rank - 1));
+    table = emit_slice(l, table, 1, emit_int64(l, 0), emit_size(l, x, COMPONENTS));
     if (gives_real_signal(how)) {
         table = emit_part(l, table, 2, REAL, IMAGINARY);
     } else if (how->one_sided) {
         results = unique_bins(l, how->length);
     }
-    graph_value *points = emit_cast(l, emit_count_to(l, emit_size(l, x, rank - 2)), WEIR_INT32);
+    graph_value *points = emit_cast(l, emit_count_to(l, emit_size(l, x, POINTS)), WEIR_INT32);
     graph_value *powers = emit_binary(l, BINARY_MUL, as_column(l, points),
                                       emit_cast(l, emit_count_to(l, results), WEIR_INT32));
     powers = emit_binary(l, BINARY_MOD, powers, emit_cast(l, how->length, WEIR_INT32));
@@ -73,7 +74,7 @@ static graph_value *transform_matrix(lowering *l, const transform *how, graph_va
 
 /* Each bin of half a spectrum also stands for its mirror image, unless it is that image. */
 static graph_value *with_mirrored_bins(lowering *l, graph_value *x, graph_value *length) {
-    graph_value *bins = emit_count_to(l, emit_size(l, x, x->desc.rank - 2));
+    graph_value *bins = emit_count_to(l, emit_size(l, x, POINTS));
     graph_value *has_twin =
         emit_binary(l, BINARY_MOD, with_integer(l, BINARY_MUL, bins, 2), length);
     graph_value *copies = with_integer(l, BINARY_ADD, with_integer(l, BINARY_MIN, has_twin, 1), 1);
@@ -90,7 +91,6 @@ static graph_value *checked_length(lowering *l, graph_value *length) {
 /* Along axis 2 of (a, b, points, components). Missing points count as zeros. */
 static graph_value *emit_transform(lowering *l, const transform *how, graph_value *x) {
     static const char neither[] = "the last axis must hold a real or a complex number";
-    enum { POINTS = 2, COMPONENTS };
     graph_value *components = emit_size(l, x, COMPONENTS);
     x = emit_required(l, x, emit_int64(l, 1), components, neither);
     x = emit_required(l, x, components, emit_int64(l, COMPONENT_COUNT), neither);
