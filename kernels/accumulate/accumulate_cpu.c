@@ -41,7 +41,7 @@ typedef struct accumulate_state {
         type *y = (type *)run->outputs[0] + offsets[OUTPUT] + layout.firsts[OUTPUT];               \
         const int64_t together = state->interleaved ? count - count % BLOCK : 0;                   \
         total_type totals[ROWS_PER_SPAN];                                                          \
-        for (int64_t row = 0; row < together; row++) totals[row] = start;                          \
+        for (int64_t row = 0; row < ROWS_PER_SPAN; row++) totals[row] = start;                     \
         for (int64_t i = 0; together && i < layout.length; i++) {                                  \
             for (int64_t row = 0; row < together; row += BLOCK) {                                  \
                 name##_once(totals + row, x + i * along[INPUT] + row, y + i * along[OUTPUT] + row, \

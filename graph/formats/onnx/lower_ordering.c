@@ -131,7 +131,7 @@ static graph_value *lower_top_k(lowering *l) {
     int axis = lowering_axis(l, onnx_int(l, "axis", -1), x);
     if (!count) return REFUSE(l, WEIR_CORRUPT, "'k' is missing");
     count = emit_as_scalar(l, count);
-    op_attrs attrs = {.sort = {axis, l->opset < 11 || onnx_flag(l, "largest", true)}};
+    op_attrs attrs = {.sort = {axis, .descending = l->opset < 11 || onnx_flag(l, "largest", true)}};
     if (l->opset >= 11) onnx_flag(l, "sorted", true); /* Without it any order will do. */
     x = emit_required(l, x, count, emit_size(l, x, axis), "'k' is more than the axis holds");
     attrs.sort.positions = lowering_wants_output(l, POSITIONS);
