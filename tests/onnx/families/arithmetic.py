@@ -46,7 +46,7 @@ class Arithmetic(Family):
             for negative, positive in product((0, 1), repeat=2):
                 yield case("IsInf", odd, detect_negative=negative, detect_positive=positive)
         if self.opset >= 11:
-            yield case("Round", np.arange(-4, 4, 0.25, np.float32))
+            yield case("Round", np.arange(-4, 4, 0.25, dtype=np.float32))
         if self.opset >= 20:
             yield case("Gelu", x, approximate="tanh")
         if self.opset == 24:  # ONNX Runtime has it in no later one.
@@ -95,7 +95,7 @@ class Arithmetic(Family):
     def bits(self) -> Iterator[Case]:
         a, b = self.integers(4, 6, dtype=np.int32), self.integers(6, dtype=np.int32)
         for direction in ("LEFT", "RIGHT") if self.opset >= 11 else ():
-            counts = np.arange(0, 30, 5, np.uint32)
+            counts = np.arange(0, 30, 5, dtype=np.uint32)
             yield case("BitShift", a.view(np.uint32), counts, direction=direction)
         if self.opset >= 18:
             yield case("BitwiseNot", a)
