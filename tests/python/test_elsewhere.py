@@ -13,14 +13,17 @@ FILES = [
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize(
-    "ending", [*ENDINGS, pytest.param("task_that_never_ends", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("ending", ENDINGS)
 def test_ending(weir, ending):
     done = weir.python(
         "-W", "ignore::DeprecationWarning", "-m", "tests.python.endings", ending, timeout=60
     )
     assert (done.stdout, done.stderr) == ("ended\n", "")
+
+
+@pytest.mark.slow
+def test_exit_gives_up_on_a_task_that_never_ends(weir):
+    test_ending(weir, "task_that_never_ends")
 
 
 @pytest.mark.sanitized
