@@ -34,9 +34,9 @@ def reason_for(outcome: Outcome) -> str:
     operators, types = named_in(model_of(outcome.case), outcome.detail)
     if missing := operators.difference(weir.operators()):
         return "needs " + ", ".join(sorted(missing))
-    if types and not operators:
+    cause = re.sub(r"^(node '[^']*' \([^)]*\): )+", "", outcome.detail).split("; ")[0]
+    if types and (not operators or cause.startswith("the type")):
         return ", ".join(sorted(types))
-    cause = re.sub(r'^(node "[^"]*"( \([^)]*\))?: )+', "", outcome.detail).split("; ")[0]
     return cause.replace("|", "\\|")
 
 
