@@ -17,7 +17,7 @@ enum {
     QUAD_BYTES = HALVES_PRODUCTS ? 2 * QUAD : QUAD
 };
 
-#define EACH_VECTOR(v) UNROLLED for (int v = 0; (v) < TILE_VECTORS; (v)++)
+#define EACH_VECTOR(v) UNROLLED for (int(v) = 0; (v) < TILE_VECTORS; (v)++)
 
 INLINE words sum_quads(split_quads quads) {
     return dot_halves(quads.even + quads.odd, 1 + (halves){0});

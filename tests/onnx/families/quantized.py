@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from tests.support import Array
 BYTES = (np.uint8, np.int8)
 
 
-def microsoft(type: str, *operands: Operand, **attributes: object) -> Case:
+def microsoft(type: str, *operands: Operand, **attributes: Any) -> Case:
     return case(type, *operands, outputs=1, domain="com.microsoft", **attributes)
 
 
@@ -27,7 +28,7 @@ class Quantized(Family):
 
     def _pair(self, dtype: type, about: float = 0.02) -> tuple[Fixed, Fixed]:
         """A scale, and a zero point near the middle."""
-        zero = self.random.integers(-20, 20) + (128 if dtype == np.uint8 else 0)
+        zero = int(self.random.integers(-20, 20)) + (128 if dtype == np.uint8 else 0)
         return Fixed(self._scales(about=about)), Fixed(scalar(zero, dtype))
 
     def _tensor(self, dtype: type, *shape: int) -> tuple[Array, Fixed, Fixed]:
@@ -40,7 +41,7 @@ class Quantized(Family):
         yield case("QuantizeLinear", np.arange(-9, 600, dtype=np.float32) / 2, scalar(1))
         yield case("DequantizeLinear", self._levels(np.int32, 5), Fixed(self._scales(1)))
         for dtype in BYTES + (np.uint16, np.int16) * (self.opset >= 21):
-            forms: list[tuple[tuple[int, ...], dict[str, int]]] = [((), {})]
+            forms: list[tuple[tuple[int, ...], dict[str, Any]]] = [((), {})]
             if self.opset >= 13:
                 forms += [((6,), {}), ((37,), {"axis": -1}), ((2,), {"axis": 0})]
             if self.opset >= 21:
@@ -89,13 +90,13 @@ class Quantized(Family):
             first = self._tensor(left, 2, 5, 35)
             second = Fixed(b), Fixed(self._scales(19)), Fixed(zeros[1])
             yield case("QLinearMatMul", *first, *second, *self._pair(left, 0.3))
-            second = self._weights(right, 2, 35, 3), *self._pair(right)
-            yield case("QLinearMatMul", *first, *second, *self._pair(left, 0.3))
+            batched = self._weights(right, 2, 35, 3), *self._pair(right)
+            yield case("QLinearMatMul", *first, *batched, *self._pair(left, 0.3))
 
     def convolutions(self) -> Iterator[Case]:
         if self.opset < 10:
             return
-        forms: list[tuple[tuple[int, ...], dict[str, object]]] = [
+        forms: list[tuple[tuple[int, ...], dict[str, Any]]] = [
             ((5, 6, 3, 3), {"pads": [1, 2, 0, 1]}),
             ((4, 3, 2, 3), {"group": 2, "strides": [2, 1], "dilations": [1, 2]}),
             ((6, 1, 3, 3), {"group": 6, "auto_pad": "SAME_LOWER", "strides": [2, 2]}),

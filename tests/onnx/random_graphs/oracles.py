@@ -73,6 +73,12 @@ KNOWN_FAULTS = [
     ),
     Fault(
         "reference",
+        "MaxPool AveragePool",
+        "With auto_pad it may round sizes down, pad by less than nothing, or forget dilations.",
+        lambda use: use.get("auto_pad"),
+    ),
+    Fault(
+        "reference",
         "Gather GatherElements",
         "With no indices it gives the shape [0], whatever the rank should be.",
         lambda use: use.operands[1].size == 0,
