@@ -26,35 +26,53 @@ static inline int64_t grid_fold(const grid_sample_attrs *attrs, int64_t index, i
     return index < size ? index : 2 * size - 1 - index;
 }
 
-static inline void grid_add_tap(const grid_sample_attrs *attrs, int64_t index, float weight,
-                                int64_t size, int64_t stride, grid_taps *taps) {
-    if ((uint64_t)index >= (uint64_t)size) index = grid_fold(attrs, index, size);
-    if (index < 0) return;
-    taps->weights[taps->count] = weight;
-    taps->offsets[taps->count++] = index * stride;
-}
+/* A point along one axis: `count` pixels from `first`, and how far it is past a pixel's centre. */
+typedef struct grid_span {
+    int64_t first;
+    int count;
+    float share;
+} grid_span;
 
-static inline void grid_list_taps(const grid_sample_attrs *attrs, float at, int64_t size,
-                                  int64_t stride, grid_taps *taps) {
+static inline grid_span grid_span_at(const grid_sample_attrs *attrs, float at, int64_t size) {
     if (attrs->units == GRID_EDGES) at = ((at + 1) * (float)size - 1) / 2;
     if (attrs->units == GRID_CENTERS) at = (at + 1) / 2 * (float)(size - 1);
     at = at > -GRID_FAR ? at : -GRID_FAR;
     at = at < GRID_FAR ? at : GRID_FAR;
     int64_t low = (int64_t)at;
     low -= (float)low > at;
-    const float share = at - (float)low;
-    taps->count = 0;
+    grid_span span = {low, 2, at - (float)low};
     if (attrs->filter == FILTER_NEAREST) {
-        low += share > 0.5f || (share == 0.5f && (low & 1));
-        grid_add_tap(attrs, low, 1, size, stride, taps);
-    } else if (attrs->filter == FILTER_LINEAR) {
-        grid_add_tap(attrs, low, 1 - share, size, stride, taps);
-        grid_add_tap(attrs, low + 1, share, size, stride, taps);
-    } else {
-        for (int i = -1; i <= 2; i++) {
-            float distance = i > 0 ? (float)i - share : share - (float)i;
-            grid_add_tap(attrs, low + i, cubic_weight(distance, -0.75f), size, stride, taps);
-        }
+        span.first += span.share > 0.5f || (span.share == 0.5f && (low & 1));
+        span.count = 1;
+    } else if (attrs->filter == FILTER_CUBIC) {
+        span.first--;
+        span.count = GRID_MOST_TAPS;
+    }
+    return span;
+}
+
+/* Pixel `i` of the span. Its index is -1 if it is a zero. */
+static inline resample_tap grid_tap(const grid_sample_attrs *attrs, grid_span span, int i,
+                                    int64_t size) {
+    resample_tap tap = {span.first + i, 1};
+    if ((uint64_t)tap.index >= (uint64_t)size) tap.index = grid_fold(attrs, tap.index, size);
+    if (span.count == 2) tap.weight = i ? span.share : 1 - span.share;
+    if (span.count == GRID_MOST_TAPS) {
+        float place = (float)(i - 1);
+        tap.weight = cubic_weight(i > 1 ? place - span.share : span.share - place, -0.75f);
+    }
+    return tap;
+}
+
+static inline void grid_list_taps(const grid_sample_attrs *attrs, float at, int64_t size,
+                                  int64_t stride, grid_taps *taps) {
+    const grid_span span = grid_span_at(attrs, at, size);
+    taps->count = 0;
+    for (int i = 0; i < span.count; i++) {
+        const resample_tap tap = grid_tap(attrs, span, i, size);
+        if (tap.index < 0) continue;
+        taps->weights[taps->count] = tap.weight;
+        taps->offsets[taps->count++] = tap.index * stride;
     }
 }
 
@@ -77,22 +95,6 @@ static inline void grid_point_taps(const grid_geometry *geometry, const float *p
             taps[i].count = 1;
             taps[i].weights[0] = 1;
             taps[i].offsets[0] = 0;
-        }
-    }
-}
-
-/* Sets `out` to `count` neighbouring channels of a point, of which the first starts at x[start]. */
-static inline void grid_blend(const grid_taps taps[MAX_SPATIAL_RANK], const float *x, int64_t start,
-                              int64_t count, float *out) {
-    for (int64_t i = 0; i < count; i++) out[i] = 0;
-    for (int c = 0; c < taps[2].count; c++) {
-        for (int b = 0; b < taps[1].count; b++) {
-            for (int a = 0; a < taps[0].count; a++) {
-                const float weight = taps[2].weights[c] * taps[1].weights[b] * taps[0].weights[a];
-                const float *pixel =
-                    x + start + taps[2].offsets[c] + taps[1].offsets[b] + taps[0].offsets[a];
-                for (int64_t i = 0; i < count; i++) out[i] += weight * pixel[i];
-            }
         }
     }
 }

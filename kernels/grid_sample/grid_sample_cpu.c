@@ -17,6 +17,22 @@ static weir_status prepare(kernel_setup *setup) {
     return state_keep(setup, &state, sizeof state);
 }
 
+/* Sets `out` to `count` neighbouring channels of a point, of which the first starts at x[start]. */
+static void blend(const grid_taps taps[MAX_SPATIAL_RANK], const float *x, int64_t start,
+                  int64_t count, float *out) {
+    for (int64_t i = 0; i < count; i++) out[i] = 0;
+    for (int c = 0; c < taps[2].count; c++) {
+        for (int b = 0; b < taps[1].count; b++) {
+            for (int a = 0; a < taps[0].count; a++) {
+                const float weight = taps[2].weights[c] * taps[1].weights[b] * taps[0].weights[a];
+                const float *pixel =
+                    x + start + taps[2].offsets[c] + taps[1].offsets[b] + taps[0].offsets[a];
+                for (int64_t i = 0; i < count; i++) out[i] += weight * pixel[i];
+            }
+        }
+    }
+}
+
 static void sample_points(const void *job, int64_t begin, int64_t end, int member) {
     (void)member;
     const kernel_run *run = job;
@@ -27,8 +43,8 @@ static void sample_points(const void *job, int64_t begin, int64_t end, int membe
         image += point == (image + 1) * geometry.points;
         grid_taps taps[MAX_SPATIAL_RANK];
         grid_point_taps(&geometry, grid + point * geometry.rank, 1, taps);
-        grid_blend(taps, run->inputs[GRID_INPUT], image * geometry.image_stride, channels,
-                   (float *)run->outputs[0] + point * channels);
+        blend(taps, run->inputs[GRID_INPUT], image * geometry.image_stride, channels,
+              (float *)run->outputs[0] + point * channels);
     }
 }
 

@@ -11,29 +11,30 @@ KERNEL weir_resample_table(const resample_args args) {
     }
 }
 
-/* Stores the fill, or else value_of(position, offset of the first input, offset in the cell). */
+/* Stores the fill, or else value_of(number of the cell, offset of the first input, offset in the
+ * cell). */
 template <class T, int WIDTH, class Value>
 void for_each_output(const resample_args &args, Value value_of) {
     const resample_geometry &geometry = args.geometry;
     for_each_index(args.count, [&](int64_t index) {
         int64_t rest = index, within = peel(rest, args.cell) * WIDTH, offset = 0;
-        int64_t position[WEIR_MAX_RANK];
+        const int64_t cell = rest;
         bool is_fill = false;
 #pragma unroll 1
         for (int i = geometry.rank - 1; i >= 0; i--) {
-            position[i] = peel(rest, args.outputs[i]);
-            int64_t source = resample_source(&geometry, &geometry.axes[i], position[i], args.table);
+            int64_t source = resample_source(&geometry, &geometry.axes[i],
+                                             peel(rest, args.outputs[i]), args.table);
             is_fill |= source < 0;
             offset += source * geometry.axes[i].stride;
         }
         store(args.tensors.output, index * WIDTH,
               is_fill ? load<T, WIDTH>(args.tensors.inputs[RESAMPLE_FILL], 0, 0)
-                      : value_of(position, offset, within));
+                      : value_of(cell, offset, within));
     });
 }
 
 template <class T, int WIDTH> void move(const resample_args &args) {
-    for_each_output<T, WIDTH>(args, [&](const int64_t *, int64_t offset, int64_t within) {
+    for_each_output<T, WIDTH>(args, [&](int64_t, int64_t offset, int64_t within) {
         return load<T, WIDTH>(args.tensors.inputs[RESAMPLE_INPUT], offset + within);
     });
 }
@@ -42,12 +43,20 @@ template <class T, int WIDTH> void move(const resample_args &args) {
 template <int WIDTH> void blend(const resample_args &args) {
     const int last = args.geometry.rank - 1;
     const resample_axis &axis = args.geometry.axes[last];
-    for_each_output<float, WIDTH>(args, [&](const int64_t *position, int64_t, int64_t within) {
-        const resample_tap *taps = args.table + axis.table + position[last] * axis.taps;
+    for_each_output<float, WIDTH>(args, [&](int64_t cell, int64_t, int64_t within) {
+        const resample_tap *taps =
+            args.table + axis.table + peel(cell, args.outputs[last]) * axis.taps;
         pack<float, WIDTH> sums = splat<float, WIDTH>(0.0f);
 #pragma unroll 1
         for (int64_t i = 0; i < args.outer_taps; i++) {
-            resample_tap row = resample_joint_tap(&args.geometry, last, position, args.table, i);
+            /* A list of positions would not stay in registers, so they are peeled anew. */
+            resample_tap row = {0, 1};
+            int64_t rest = cell, number = i;
+#pragma unroll 1
+            for (int outer = last - 1; outer >= 0; outer--) {
+                resample_join_axis(&args.geometry.axes[outer], peel(rest, args.outputs[outer]),
+                                   args.table, &number, &row);
+            }
 #pragma unroll 1
             for (int64_t j = 0; j < axis.taps; j++) {
                 int64_t offset = row.index + taps[j].index * axis.stride + within;

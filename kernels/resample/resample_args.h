@@ -153,22 +153,28 @@ static inline int64_t resample_source(const resample_geometry *geometry, const r
     return table[axis->table + output * axis->taps].index;
 }
 
+/* Joins to `joint` the tap of one axis that the lowest digit of `number` names, and drops that
+ * digit. */
+static inline void resample_join_axis(const resample_axis *axis, int64_t position,
+                                      const resample_tap *table, int64_t *number,
+                                      resample_tap *joint) {
+    resample_tap tap = {position, 1};
+    if (axis->taps) {
+        tap = table[axis->table + position * axis->taps + *number % axis->taps];
+        *number /= axis->taps;
+    }
+    joint->index += tap.index * axis->stride;
+    joint->weight *= tap.weight;
+}
+
 /* Tap `number` among all that the first `rank` axes of the output at `position` make together. Its
  * index is an offset in the input. No axis gives the fill there. */
 static inline resample_tap resample_joint_tap(const resample_geometry *geometry, int rank,
                                               const int64_t *position, const resample_tap *table,
                                               int64_t number) {
     resample_tap joint = {0, 1};
-    for (int i = rank - 1; i >= 0; i--) {
-        const resample_axis *axis = &geometry->axes[i];
-        resample_tap tap = {position[i], 1};
-        if (axis->taps) {
-            tap = table[axis->table + position[i] * axis->taps + number % axis->taps];
-            number /= axis->taps;
-        }
-        joint.index += tap.index * axis->stride;
-        joint.weight *= tap.weight;
-    }
+    for (int i = rank - 1; i >= 0; i--)
+        resample_join_axis(&geometry->axes[i], position[i], table, &number, &joint);
     return joint;
 }
 

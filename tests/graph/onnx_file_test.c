@@ -197,17 +197,22 @@ TEST(onnx_file, reports_a_file_that_shrinks_after_it_is_opened) {
 
 static const char *nested_model(int depth) {
     onnx_writer model = onnx_write_begin(17);
+    onnx_write_node(&model, "Not", "c", "y", NULL);
+    onnx_write_output(&model, "y");
     for (int level = 0; level < depth; level++) {
-        proto node = onnx_node_proto("If", "c", "y", NULL), attribute = {0};
-        proto_message(&attribute, 6, &model.graph);
-        proto_message(&node, 5, &attribute);
-        proto_message(&model.graph, 1, &node);
+        onnx_writer branches[] = {model, onnx_write_begin(17)};
+        onnx_write_output(&branches[1], "c");
+        model = onnx_write_begin(17);
+        onnx_write_control(&model, "If", "c", "y", (const char *[]){"then_branch", "else_branch"},
+                           branches, 2);
+        onnx_write_output(&model, "y");
     }
+    onnx_write_input(&model, "c", WEIR_BOOL, "");
     return onnx_write_end(&model, "nested.onnx");
 }
 
 TEST(onnx_file, refuses_what_is_past_a_limit) {
-    CHECK_FAILS(onnx_try_load(nested_model(ONNX_MAX_NESTING)), WEIR_UNSUPPORTED, "If (32)");
+    CHECK_OK(onnx_try_load(nested_model(ONNX_MAX_NESTING)));
     CHECK_FAILS(onnx_try_load(nested_model(ONNX_MAX_NESTING + 1)), WEIR_UNSUPPORTED,
                 "nest past the limit of 32");
 

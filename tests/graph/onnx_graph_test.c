@@ -116,11 +116,11 @@ static void add_function(onnx_writer *model, const char *name, const char *body_
 
 TEST(onnx_graph, lists_every_missing_operator_at_once) {
     onnx_writer model = begin_x_to_y(17, "2"), branch = {0};
-    onnx_write_node(&model, "Det", "x", "a", NULL);
+    onnx_write_node(&model, "StringConcat", "x", "a", NULL);
     onnx_write_node(&model, "Relu", "a", "b", NULL);
     onnx_write_node(&model, "vendor::Relu", "b", "c", NULL);
     onnx_write_node(&model, "local::Block", "c", "d", NULL);
-    onnx_write_node(&branch, "Det", "d", "e", NULL);
+    onnx_write_node(&branch, "StringConcat", "d", "e", NULL);
     onnx_write_node(&branch, "TfIdfVectorizer", "e", "f", NULL);
     proto node = onnx_node_proto("If", "d", "y", NULL), attribute = {0};
     proto_message(&attribute, 6, &branch.graph);
@@ -129,9 +129,8 @@ TEST(onnx_graph, lists_every_missing_operator_at_once) {
     proto_message(&model.model, 7, &model.graph);
     add_function(&model, "Block", "StringSplit");
     CHECK_FAILS(try_load(&model), WEIR_UNSUPPORTED, "4 operators are not supported");
-    CHECK_CONTAINS(
-        weir_last_error(),
-        "Det (2), vendor.Relu (1), TfIdfVectorizer (1), StringSplit (1); export the model");
+    CHECK_CONTAINS(weir_last_error(), "StringConcat (2), vendor.Relu (1), TfIdfVectorizer (1), "
+                                      "StringSplit (1); export the model");
 }
 
 TEST(onnx_graph, a_function_that_is_never_called_does_no_harm) {

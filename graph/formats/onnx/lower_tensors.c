@@ -37,7 +37,7 @@ static graph_value *lower_constant_of_shape(lowering *l) {
 }
 
 static graph_value *lower_range(lowering *l) {
-    /* It matters only to 16-bit floats, which are refused. */
+    /* It matters only to 16-bit floats, which are always computed in float32. */
     onnx_attribute_of(l, "stash_type", ONNX_INT);
     graph_value *scalars[3];
     for (int i = 0; i < 3; i++) scalars[i] = emit_as_scalar(l, l->inputs[i]);
