@@ -169,7 +169,7 @@ def test_an_absent_model(refusal, tmp_path):
 
 
 def test_all_missing_operators_are_listed_at_once(refusal, tmp_path, rows, out):
-    names = ["Det", "RandomNormalLike", "Bernoulli"]
+    names = ["TfIdfVectorizer", "RandomNormalLike", "Bernoulli"]
     nodes = [helper.make_node(op, ["x"], [op.lower()]) for op in names]
     model = save_model(tmp_path / "m.onnx", nodes, {"x": [3, 4]}, [op.lower() for op in names])
     message = refusal("run", model, "--input", rows, "--output", out)

@@ -6,7 +6,7 @@ from tests.onnx import operator_table
 from tests.onnx.backend_suite import case_names, model_of, named_in, outcomes
 
 CASE_COUNT = 1765
-LEAST_PASSED = 1236  # 70%. Raise it as coverage grows.
+LEAST_PASSED = 1490  # Raise it as coverage grows.
 
 
 def passed(results):

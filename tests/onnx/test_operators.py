@@ -39,6 +39,8 @@ def test_on_the_simulated_gpu(simulated_weir, tmp_path, opset):
 
 @pytest.mark.skipif("WEIR_FAMILIES" in os.environ, reason="some families are left out")
 def test_the_cases_cover_every_row():
-    source = "".join(file.read_text() for file in ROOT.glob("graph/formats/onnx/lower_*.c"))
+    files = ROOT.glob("graph/formats/onnx/lower_*.c")
+    in_whole_models = ("lower_control", "lower_sequence")  # See test_control.py.
+    source = "".join(file.read_text() for file in files if file.stem not in in_whole_models)
     rows = set(re.findall(r'\{"([A-Z]\w+)", \d', source))
     assert rows == {case.type for opset in OPSETS for case in all_cases(opset)}
