@@ -20,6 +20,7 @@ static struct region_chunk *add_chunk(region *region, size_t needed) {
     struct region_chunk *chunk = calloc(1, sizeof *chunk + capacity);
     if (!chunk) return NULL;
     chunk->capacity = capacity;
+    region->bytes += capacity;
     poison(chunk->bytes, capacity);
     /* A chunk made for one large request goes second, so that the first keeps filling. */
     struct region_chunk **link =
@@ -55,4 +56,5 @@ void region_free(region *region) {
         region->chunks = chunk->next;
         free(chunk);
     }
+    region->bytes = 0;
 }

@@ -7,6 +7,7 @@
 
 typedef struct region {
     struct region_chunk *chunks;
+    size_t bytes; /* Taken from the system. */
 } region;
 
 /* `count` zeroed elements, aligned for any type. NULL means no memory, even for a count of 0. */

@@ -5,7 +5,15 @@
 #include "graph/formats/lowering.h"
 #include "kernels/element.h"
 
+weir_status lowering_check_room(const lowering *l) {
+    if (!l->room || l->graph->memory.bytes <= l->room) return WEIR_OK;
+    return fail(WEIR_UNSUPPORTED,
+                "with its functions, loops and sequences expanded, the graph is past the limit on "
+                "memory for a file of its size; export the model without them");
+}
+
 weir_status lowering_track(lowering *l, graph_value *value) {
+    TRY(lowering_check_room(l));
     size_t id = (size_t)value->id;
     if (id >= l->state_capacity) {
         size_t capacity = 2 * id + 64;

@@ -31,6 +31,7 @@ typedef struct lowering {
     graph_value **outputs; /* A lowering returns the first, and may set the others here. */
     weir_status status;
     graph_value placeholder;
+    size_t room; /* How far the graph's memory may grow, or 0 for no limit. */
 
     /* By id: each value met so far, and how many readers of its names are still to be lowered. */
     struct value_state {
@@ -53,6 +54,7 @@ static inline graph_value *lowering_stop(lowering *l, weir_status status) {
     return &l->placeholder;
 }
 
+weir_status lowering_check_room(const lowering *l);
 /* Adds `value` to `states`. Every value that the graph hands out goes through here. */
 weir_status lowering_track(lowering *l, graph_value *value);
 /* Tracks and gives `value`, or the placeholder after a failure. */

@@ -11,7 +11,7 @@
 
 enum { MODEL_GRAPH = 7, GRAPH_NODE = 1, GRAPH_OUTPUT = 12, NODE_INPUT = 1, NODE_OUTPUT = 2 };
 enum { NODE_TYPE = 4, PORT_NAME = 1, TENSOR_DIM = 1, TENSOR_TYPE = 2, TENSOR_RAW_DATA = 9 };
-enum { DIM_VALUE = 1, DIM_NAME = 2 };
+enum { DIM_VALUE = 1, DIM_NAME = 2, FUNCTION_NODE = 7, ELEMENT_TYPE = 1 };
 
 #define ONLY(kind) (1u << (kind))
 #define ANY_FIELD (~ONLY(FIELD_MODEL))
@@ -20,6 +20,7 @@ typedef struct mutator {
     region memory;
     unsigned seed;
     field *model, *graph;
+    field *scope; /* Where nodes are added: the graph, a subgraph or a function. */
 } mutator;
 
 static size_t below(mutator *m, size_t count) {
@@ -106,7 +107,7 @@ static void change_number(mutator *m) {
 /* Sizes that must agree are usually equal, so all that are equal change together. */
 static void change_equal_sizes(mutator *m) {
     uint64_t old = 1 + below(m, 8), size = changed_number(m, old);
-    for (field *each = m->graph; each; each = field_next(each, m->graph)) {
+    for (field *each = m->model->children; each; each = field_next(each, m->model)) {
         field_kind holder = each->parent->kind;
         if (holder != FIELD_TENSOR && holder != FIELD_DIMENSION) continue;
         if (each->kind != FIELD_NUMBER || each->number != TENSOR_DIM || each->value != old)
@@ -116,8 +117,24 @@ static void change_equal_sizes(mutator *m) {
     }
 }
 
+static bool is_element_type(const field *each) {
+    if (each->kind != FIELD_NUMBER) return false;
+    return (each->parent->kind == FIELD_TENSOR && each->number == TENSOR_TYPE) ||
+           (each->parent->kind == FIELD_TENSOR_TYPE && each->number == ELEMENT_TYPE);
+}
+
+/* So are types. */
+static void change_equal_types(mutator *m) {
+    uint64_t old = below(m, 3) ? WEIR_FLOAT32 : WEIR_INT64, type = 1 + below(m, 16);
+    for (field *each = m->model; each; each = field_next(each, m->model)) {
+        if (!is_element_type(each) || each->value != old) continue;
+        each->value = type;
+        refit(m, each->parent);
+    }
+}
+
 static void change_element(mutator *m) {
-    field *data = pick(m, m->graph, ONLY(FIELD_RAW_DATA));
+    field *data = pick(m, m->model, ONLY(FIELD_RAW_DATA));
     size_t width = data ? element_size(data->parent) : 0;
     if (!width || data->size < width) return;
     uint8_t *element = resize(m, data, data->size) + below(m, data->size / width) * width;
@@ -153,21 +170,28 @@ static void change_dimension(mutator *m) {
 }
 
 static const lowering_row *pick_row(mutator *m) {
-    const lowering_row *tables[] = {onnx_math_rows, onnx_layer_rows, onnx_tensor_rows};
-    const lowering_row *rows = ONE_OF(m, tables);
+    size_t table_count = 1;
+    while (onnx_row_tables[table_count]) table_count++;
+    const lowering_row *rows = onnx_row_tables[below(m, table_count)];
     size_t count = 1;
     while (rows[count].type) count++;
     return &rows[below(m, count)];
 }
 
 static void change_operator(mutator *m) {
-    field *type = pick(m, m->graph, ONLY(FIELD_OPERATOR));
+    field *type = pick(m, m->model, ONLY(FIELD_OPERATOR));
     if (type) set_text(type, pick_row(m)->type);
 }
 
+/* A subgraph may also read the graph's names. */
+static const field *pick_definition(mutator *m) {
+    bool outside = m->scope->kind == FIELD_GRAPH && below(m, 4) == 0;
+    return pick(m, outside ? m->graph : m->scope, ONLY(FIELD_DEFINITION));
+}
+
 static void rewire(mutator *m) {
-    field *use = pick(m, m->graph, ONLY(FIELD_USE));
-    const field *definition = pick(m, m->graph, ONLY(FIELD_DEFINITION));
+    field *use = pick(m, m->scope, ONLY(FIELD_USE));
+    const field *definition = pick_definition(m);
     if (use && definition) copy_bytes(use, definition);
 }
 
@@ -193,18 +217,30 @@ static void append_to_name(mutator *m, field *name, uint16_t suffix) {
     bytes[size + 1] = (uint8_t)('0' + suffix / 75 % 75);
 }
 
+/* Nothing would read a further output of a body, so there the name takes the place of another. */
 static void add_output(mutator *m, const field *name) {
-    field *output = field_add(&m->memory, m->graph, FIELD_OUTPUT, GRAPH_OUTPUT);
-    copy_bytes(field_add(&m->memory, output, FIELD_USE, PORT_NAME), name);
+    field *use;
+    if (m->scope == m->graph) {
+        field *output = field_add(&m->memory, m->graph, FIELD_OUTPUT, GRAPH_OUTPUT);
+        use = field_add(&m->memory, output, FIELD_USE, PORT_NAME);
+    } else {
+        field *output = pick(m, m->scope, ONLY(FIELD_OUTPUT));
+        use = pick(m, output ? output : m->scope, ONLY(FIELD_USE));
+    }
+    if (use) copy_bytes(use, name);
+}
+
+static uint32_t node_number(const field *scope) {
+    return scope->kind == FIELD_FUNCTION ? FUNCTION_NODE : GRAPH_NODE;
 }
 
 static void add_node(mutator *m) {
     const lowering_row *row = pick_row(m);
-    field *node = field_add(&m->memory, m->graph, FIELD_NODE, GRAPH_NODE);
+    field *node = field_add(&m->memory, m->scope, FIELD_NODE, node_number(m->scope));
     size_t count =
         (size_t)row->min_inputs + below(m, MIN(row->max_inputs - row->min_inputs, 2) + 1);
     for (size_t i = 0; i < count; i++) {
-        const field *definition = pick(m, m->graph, ONLY(FIELD_DEFINITION));
+        const field *definition = pick_definition(m);
         if (definition) copy_bytes(field_add(&m->memory, node, FIELD_USE, NODE_INPUT), definition);
     }
     set_text(field_add(&m->memory, node, FIELD_OPERATOR, NODE_TYPE), row->type);
@@ -216,11 +252,12 @@ static void add_node(mutator *m) {
 
 /* Copies of a node, side by side or in a chain, show costs that grow faster than the file. */
 static void repeat_node(mutator *m) {
-    field *node = pick(m, m->graph, ONLY(FIELD_NODE));
+    field *node = pick(m, m->model, ONLY(FIELD_NODE));
+    if (node) m->scope = node->parent;
     bool chained = below(m, 2);
     const field *previous = node ? field_child(node, NODE_OUTPUT) : NULL;
     for (size_t left = 1 + below(m, 4) * below(m, 4); previous && left; left--) {
-        field *copy = field_add_copy(&m->memory, m->graph, node);
+        field *copy = field_add_copy(&m->memory, m->scope, node);
         for (field *each = copy->children; each; each = each->next) {
             if (each->kind == FIELD_DEFINITION) append_to_name(m, each, (uint16_t)below(m, 5625));
         }
@@ -235,14 +272,16 @@ static bool begin(mutator *m, const uint8_t *data, size_t size) {
     field original = {.bytes = data, .size = size};
     m->model = tree_parse(&m->memory, resize(m, &original, size), size);
     m->graph = m->model ? field_child(m->model, MODEL_GRAPH) : NULL;
+    m->scope = pick(m, m->model, ONLY(FIELD_GRAPH) | ONLY(FIELD_FUNCTION));
     return m->graph && m->graph->kind == FIELD_GRAPH;
 }
 
 size_t onnx_mutate(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
     static void (*const changes[])(mutator *) = {
-        change_number,    change_number,   change_number, change_equal_sizes, change_element,
-        change_element,   change_bytes,    rewire,        remove_field,       repeat_field,
-        change_dimension, change_operator, add_node,      add_node,           repeat_node,
+        change_number,  change_number,  change_number,    change_equal_sizes,
+        change_element, change_element, change_bytes,     rewire,
+        remove_field,   repeat_field,   change_dimension, change_operator,
+        add_node,       add_node,       repeat_node,      change_equal_types,
     };
     mutator m = {.seed = seed};
     uint8_t *out = region_alloc(&m.memory, capacity, 1);
@@ -257,7 +296,7 @@ size_t onnx_mutate(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
 }
 
 static void graft(mutator *m, field *scion) {
-    const field *source = pick(m, m->graph, ONLY(below(m, 2) ? FIELD_DEFINITION : FIELD_USE));
+    const field *source = pick(m, m->scope, ONLY(below(m, 2) ? FIELD_DEFINITION : FIELD_USE));
     uint16_t suffix = (uint16_t)below(m, UINT16_MAX);
     for (field *each = scion; each; each = field_next(each, scion)) {
         if (each->kind != FIELD_USE && each->kind != FIELD_DEFINITION) continue;
@@ -269,9 +308,16 @@ static void graft(mutator *m, field *scion) {
     if (!source || !joint) return;
     field replaced = *joint, *old_output = field_child(m->graph, GRAPH_OUTPUT);
     /* A value that only the next node reads may be fused. */
-    if (old_output && below(m, 2)) field_remove(old_output);
+    if (old_output && m->scope == m->graph && below(m, 2)) field_remove(old_output);
     for (const field *each = scion->children; each; each = each->next) {
-        field *copy = field_add_copy(&m->memory, m->graph, each);
+        if (each->kind == FIELD_OUTPUT && m->scope != m->graph) {
+            const field *name = field_child(each, PORT_NAME);
+            if (name) add_output(m, name);
+            continue;
+        }
+        field *copy =
+            field_add_copy(&m->memory, each->kind == FIELD_NODE ? m->scope : m->graph, each);
+        if (each->kind == FIELD_NODE) copy->number = node_number(m->scope);
         bool is_replaced = false;
         for (field *name = copy->children; name; name = name->next) {
             if (!same_bytes(name, &replaced)) continue;

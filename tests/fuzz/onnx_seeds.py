@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper, parser
 
 from tests.onnx.builder import Form, save_cases
 from tests.onnx.cases import all_cases
-from tests.onnx.control_models import EXAMPLES
+from tests.onnx.control_models import BLOATED, EXAMPLES
 
 # What the passes and the special kernels look for, and shape arithmetic.
 PATTERNS = [
@@ -117,6 +117,6 @@ def stored_tensors() -> Iterator[onnx.ModelProto]:
 
 
 def onnx_seeds() -> Iterator[bytes]:
-    control = (example.model() for example in EXAMPLES.values())
+    control = (example.model() for example in (*EXAMPLES.values(), *BLOATED.values()))
     for model in (*operator_cases(), *patterns(), *stored_tensors(), *control):
         yield model.SerializeToString()

@@ -19,6 +19,7 @@ typedef enum field_kind {
     /* The rest are messages. */
     FIELD_MODEL,
     FIELD_GRAPH,
+    FIELD_FUNCTION,
     FIELD_NODE,
     FIELD_ATTRIBUTE,
     FIELD_TENSOR,

@@ -36,6 +36,14 @@ def function(text: str, opset: int = 18, overload: str = "") -> str:
     return f'<domain: "local", opset_import: ["": {opset}, "local": 1]{extra}> {text}\n'
 
 
+def doubling(depth: int, nodes: str = "y = Neg(x)") -> str:
+    """Functions that make `nodes` 2 ** depth times."""
+    calls = "F{0}(x) => (y) {{ t = local.F{1}(x) y = local.F{1}(t) }}"
+    leaf = function(f"F{depth}(x) => (y) {{ {nodes} }}")
+    return "".join(function(calls.format(i, i + 1)) for i in range(depth)) + leaf
+
+
+CALL = "(float[2] x) => (float[2] y) { y = local.F0(x) }"
 YES, NO = np.array(True), np.array(False)
 
 EXAMPLES = {
@@ -186,5 +194,26 @@ EXAMPLES = {
         """(float[12] x, int64[2] sizes) => (float[?,?] y, int64[2] twice, int64[2] same) {
         y = Reshape(x, sizes) twice = Add(sizes, sizes) same = Identity(sizes) }""",
         tuple({"x": floats(12), "sizes": ints(each)} for each in ([3, 4], [-1, 6], [3, 4])),
+    ),
+}
+
+# Each is within the limit on nodes, and would take memory out of all proportion to its file.
+BLOATED = {
+    "a large lowering, repeated": Example(
+        "(float[n,n] x) => (float[n,n] y) { y = local.F0(x) }",
+        (),
+        functions=doubling(8, 'y = Einsum<equation="ii,jj,kk,ll,ij->ij">(x, x, x, x, x)'),
+    ),
+    "a constant, repeated": Example(
+        CALL,
+        (),
+        functions=doubling(
+            10, f"c = Constant<value=double[6000] {{{'1,' * 5999}1}}>() y = CastLike(c, x)"
+        ),
+    ),
+    "a long sequence": Example(
+        """(float[4096,n] x) => (float[4096,n] y) {
+        s = SplitToSequence<keepdims=0>(x) y = ConcatFromSequence<axis=0, new_axis=1>(s) }""",
+        (),
     ),
 }

@@ -8,7 +8,18 @@ import onnxruntime
 import pytest
 
 import weir
-from tests.onnx.control_models import EXAMPLES, NO, YES, Example, floats, function, ints
+from tests.onnx.control_models import (
+    BLOATED,
+    CALL,
+    EXAMPLES,
+    NO,
+    YES,
+    Example,
+    doubling,
+    floats,
+    function,
+    ints,
+)
 from tests.support import ROOT, assert_outputs_match
 
 
@@ -53,13 +64,6 @@ def loop(body, operands="n, yes, x", outputs="y"):
         {outputs} = Loop({operands}) <body = b (int64 i, bool c, float[?] v) => {body}> }}"""
 
 
-def doubling(depth):
-    calls = "F{0}(x) => (y) {{ t = local.F{1}(x) y = local.F{1}(t) }}"
-    leaf = function(f"F{depth}(x) => (y) {{ y = Neg(x) }}")
-    return "".join(function(calls.format(i, i + 1)) for i in range(depth)) + leaf
-
-
-CALL = "(float[2] x) => (float[2] y) { y = local.F0(x) }"
 REFUSED = {
     "calls itself": Example(CALL, (), functions=function("F0(x) => (y) { y = local.F0(x) }")),
     "past the limit of \\d+ nodes": Example(CALL, (), functions=doubling(30)),
@@ -108,6 +112,12 @@ REFUSED = {
 def test_refused_at_load(pattern):
     with pytest.raises(weir.Error, match=pattern):
         weir.Model(REFUSED[pattern].model())
+
+
+@pytest.mark.parametrize("name", BLOATED)
+def test_a_small_file_cannot_take_much_memory(name):
+    with pytest.raises(weir.Error, match=r"past the limit on (memory|folding)"):
+        weir.Model(BLOATED[name].model())
 
 
 FAILING = {

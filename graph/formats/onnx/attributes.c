@@ -55,6 +55,11 @@ float onnx_float(lowering *l, const char *name, float fallback) {
     return attribute ? attribute->real : fallback;
 }
 
+static void count_reading(lowering *l, const onnx_attribute *attribute) {
+    if (l->status != WEIR_OK) return;
+    l->status = onnx_count_reading(l, attribute->message, NULL, l->graph->fold_budget);
+}
+
 static void copy_span(lowering *l, wire_span span, char *text, size_t size) {
     memset(text, 0, size);
     span.end = MIN(span.end, span.begin + size - 1);
@@ -82,6 +87,7 @@ void onnx_text(lowering *l, const char *name, char *text, size_t size) {
 int onnx_words(lowering *l, const char *name, onnx_word *words, int capacity) {
     const onnx_attribute *attribute = onnx_attribute_of(l, name, ONNX_STRINGS);
     if (!attribute) return 0;
+    count_reading(l, attribute);
     int count = 0;
     wire_field field;
     for (wire_span rest = attribute->message; wire_next(&l->model->file, &rest, &field);) {
@@ -116,6 +122,7 @@ static size_t read_list(lowering *l, const onnx_attribute *attribute, void *list
     size_t count = wire_numbers(&l->model->file, attribute->message,
                                 floats ? ONNX_FLOATS_FIELD : ONNX_INTS_FIELD, list, size, capacity);
     if (l->status == WEIR_OK) l->status = l->model->file.status;
+    count_reading(l, attribute);
     return count;
 }
 
@@ -154,7 +161,9 @@ graph_value *onnx_constant(lowering *l, const char *name, onnx_attribute_type ty
     const onnx_attribute *attribute = onnx_attribute_of(l, name, type);
     if (!attribute) return NULL;
     graph_value *value = &l->placeholder;
+    size_t budget = l->graph->fold_budget;
     l->status = read_constant(l, attribute, &value);
+    if (l->status == WEIR_OK) l->status = onnx_count_reading(l, attribute->message, value, budget);
     if (l->status != WEIR_OK) error_prefix("attribute '%s'", name);
     return lowering_result(l, value);
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "graph/formats/onnx/lowering.h"
+#include "graph/value.h"
 
 /* Each step counts towards the limit on a model's expansion. */
 static const onnx_attribute *find_attribute(onnx_model *model, const onnx_attribute *list,
@@ -51,6 +52,19 @@ weir_status onnx_bind_attributes(onnx_model *model, const onnx_node **node) {
     *end = NULL;
     *node = copy;
     return WEIR_OK;
+}
+
+weir_status onnx_count_reading(lowering *l, wire_span message, const graph_value *made,
+                               size_t budget) {
+    enum { FREE_READINGS = 4 };
+    l->model->bytes_read += span_size(message);
+    if (l->model->bytes_read <= FREE_READINGS * l->model->file.size) return WEIR_OK;
+    l->graph->fold_budget = budget;
+    size_t cost = span_size(message) + (made ? desc_bytes(&made->desc) : 0);
+    if (graph_spend_on_folding(l->graph, cost)) return WEIR_OK;
+    return fail(WEIR_UNSUPPORTED,
+                "the constants that functions and loops repeat are past the limit on folding; "
+                "export the model with them as initializers of its graph");
 }
 
 graph_value *onnx_lower_function(lowering *l) {

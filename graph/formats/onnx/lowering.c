@@ -19,6 +19,12 @@ static weir_status bind_name(lowering *l, onnx_name *name, graph_value *value) {
     return value->name ? WEIR_OK : copy_text(l, name->text, &value->name);
 }
 
+static weir_status read_initializer(lowering *l, const onnx_tensor *tensor, graph_value **out) {
+    size_t budget = l->graph->fold_budget;
+    TRY(onnx_read_initializer(&l->model->file, l->external, tensor, l->graph, out));
+    return onnx_count_reading(l, tensor->message, *out, budget);
+}
+
 /* An initializer is read when it is first needed, so that what folds away never piles up. An input
  * that a function's caller left out gives NULL. */
 static weir_status value_of(lowering *l, onnx_name *name, const onnx_operator *reader,
@@ -32,8 +38,7 @@ static weir_status value_of(lowering *l, onnx_name *name, const onnx_operator *r
     if (name->initializer) {
         weir_status status = onnx_check_packed_use(name->initializer, reader);
         if (status == WEIR_OK && !name->value) {
-            status = onnx_read_initializer(&l->model->file, l->external, name->initializer,
-                                           l->graph, out);
+            status = read_initializer(l, name->initializer, out);
         }
         if (status != WEIR_OK) return fail_within(status, "initializer '%.200s'", name->text);
         if (!name->value) TRY(bind_name(l, name, *out));
@@ -194,9 +199,16 @@ static weir_status count_node(onnx_model *model, const onnx_node *node) {
                 limit);
 }
 
+static weir_status check_room(lowering *l) {
+    size_t room = ONNX_ROOM(l->model->file.size);
+    l->room = room - MIN(l->model->memory.bytes, room - 1);
+    return lowering_check_room(l);
+}
+
 static weir_status lower_nodes(lowering *l, const onnx_graph *source) {
     for (const onnx_node *node = source->first_node; node; node = node->next) {
         weir_status status = count_node(l->model, node);
+        if (status == WEIR_OK) status = check_room(l);
         if (status == WEIR_OK) status = lower_node(l, node);
         if (status != WEIR_OK) return onnx_fail_within_node(status, node, l->opset);
     }

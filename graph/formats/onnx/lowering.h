@@ -58,6 +58,12 @@ graph_value *onnx_lower_function(lowering *l);
 /* The node, or in a function a copy of it with the caller's attributes in place of references. */
 weir_status onnx_bind_attributes(onnx_model *model, const onnx_node **node);
 
+/* Each expansion reads its tensors and lists anew. Once the file has been read several times over,
+ * that is paid for from the budget for folding. `made` is the constant that `message` gave, or
+ * NULL, and `budget` is what was left before it. */
+weir_status onnx_count_reading(lowering *l, wire_span message, const graph_value *made,
+                               size_t budget);
+
 int onnx_port_count(const onnx_ports *ports);
 
 /* Adds one node, whose inputs' names have values, and gives values to those of its outputs. */

@@ -17,6 +17,8 @@
 #define ONNX_MAX_NESTING 32
 /* With its functions expanded, a model may have a node for each byte of its file, and this many. */
 #define ONNX_SPARE_NODES 1024
+/* What a file's structure and its graph may take together while it is lowered. */
+#define ONNX_ROOM(file_size) (((size_t)2 << 20) + 1024 * (size_t)(file_size))
 #define ONNX_MAX_SEQUENCE 4096
 
 typedef struct onnx_tensor {
@@ -144,7 +146,7 @@ typedef struct onnx_model {
     const onnx_graph *scope;
     const onnx_node *caller; /* Of the function at hand, or NULL. */
     int depth;
-    uint64_t nodes_lowered;
+    uint64_t nodes_lowered, bytes_read;
     bool custom_refused; /* A custom operator failed the load, so the file may well be sound. */
 } onnx_model;
 
