@@ -130,6 +130,7 @@ graph_value *emit_at_axis(lowering *l, op_id op, graph_value *x, int64_t axis) {
 }
 
 graph_value *emit_size(lowering *l, graph_value *x, int axis) {
+    if (l->status != WEIR_OK) return &l->placeholder;
     if (dim_is_known(x->desc.dims[axis])) return emit_int64(l, x->desc.dims[axis]);
     graph_value *shape = emit_shape(l, x), *index = emit_int64(l, axis);
     return EMIT(l, OP_GATHER, NULL, shape, index);

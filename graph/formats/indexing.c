@@ -1,11 +1,17 @@
 #include "graph/formats/indexing.h"
 
+/* NULL unless it is one int64 that is known, perhaps as a symbol. */
+static const int64_t *traced_size(const graph_value *value) {
+    bool is_size =
+        value->contents && value->desc.dtype == WEIR_INT64 && desc_count(&value->desc) == 1;
+    return is_size ? value->contents : NULL;
+}
+
 graph_value *emit_required(lowering *l, graph_value *x, graph_value *a, graph_value *b,
                            const char *complaint) {
     if (l->status != WEIR_OK) return x;
-    bool holds =
-        a->contents && b->contents &&
-        dim_surely_at_most(&l->graph->dims, *(int64_t *)a->contents, *(int64_t *)b->contents);
+    const int64_t *less = traced_size(a), *more = traced_size(b);
+    bool holds = less && more && dim_surely_at_most(&l->graph->dims, *less, *more);
     return holds ? x : EMIT(l, OP_REQUIRE, &(op_attrs){.complaint = complaint}, x, a, b);
 }
 
@@ -41,7 +47,8 @@ graph_value *emit_reversed(lowering *l, graph_value *x, int axis) {
 static graph_value *emit_copies(lowering *l, graph_value *x, int axis, int place,
                                 graph_value *count) {
     static const int64_t ones[WEIR_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
-    if (count->contents && *(const int64_t *)count->contents == 1) return x;
+    if (l->status != WEIR_OK) return x;
+    if (traced_size(count) && *traced_size(count) == 1) return x;
     if (x->desc.dims[axis] == 1) {
         graph_value *sizes = EMIT_JOIN(l, count, emit_int64s(l, ones, x->desc.rank - axis - 1));
         return EMIT(l, OP_EXPAND, NULL, x, sizes);

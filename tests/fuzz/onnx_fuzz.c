@@ -9,6 +9,7 @@
 
 #include "api/model/model.h"
 #include "graph/cost.h"
+#include "graph/formats/onnx.h"
 #include "graph/formats/onnx/lowering.h"
 #include "graph/plan/plan.h"
 #include "graph/value.h"
@@ -86,6 +87,30 @@ static weir_model *load(const char *path, size_t size) {
     REQUIRE(loaded == (model != NULL) && seconds <= SECONDS_FOR(FOLD_BUDGET(size)));
     if (loaded) check_loaded(model->graph, size, peak, seconds);
     return model;
+}
+
+static size_t nodes_added, refused_node = SIZE_MAX;
+
+__typeof__(graph_add_node) __real_graph_add_node, __wrap_graph_add_node;
+
+weir_status __wrap_graph_add_node(graph *graph, const char *name, op_id op, const op_attrs *attrs,
+                                  graph_value *const *inputs, int input_count,
+                                  graph_value **outputs) {
+    if (nodes_added++ == refused_node) return fail(WEIR_NO_MEMORY, "this node is refused");
+    return __real_graph_add_node(graph, name, op, attrs, inputs, input_count, outputs);
+}
+
+/* A lowering goes on with placeholders after a failure, which a limit can cause at any node. */
+static void lower_with_a_refusal(const uint8_t *data, size_t size, size_t node_count) {
+    if (node_count == 0) return;
+    size_t sum = 0;
+    for (size_t i = 0; i < size; i++) sum += data[i];
+    refused_node = sum % node_count;
+    nodes_added = 0;
+    graph *lowered;
+    REQUIRE(!SUCCEEDS(onnx_load_bytes(data, size, &lowered)) || nodes_added <= refused_node);
+    graph_destroy(lowered);
+    refused_node = SIZE_MAX;
 }
 
 /* What the run at hand may still cost, and the size of its model's file. */
@@ -303,7 +328,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     bool parsed = SUCCEEDS(onnx_parse(&file)) && SUCCEEDS(onnx_sort(&file));
     fuzz_end_memory_limit();
 
+    nodes_added = 0;
     weir_model *model = load(path.text, size);
+    if (model) lower_with_a_refusal(data, size, nodes_added);
     REQUIRE(parsed || !model);
     if (model) run(model, &file, (int64_t)(size % 5));
     weir_model_release(model);

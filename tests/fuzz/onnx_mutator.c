@@ -105,8 +105,7 @@ static void change_number(mutator *m) {
 }
 
 /* Sizes that must agree are usually equal, so all that are equal change together. */
-static void change_equal_sizes(mutator *m) {
-    uint64_t old = 1 + below(m, 8), size = changed_number(m, old);
+static void replace_size(mutator *m, uint64_t old, uint64_t size) {
     for (field *each = m->model->children; each; each = field_next(each, m->model)) {
         field_kind holder = each->parent->kind;
         if (holder != FIELD_TENSOR && holder != FIELD_DIMENSION) continue;
@@ -115,6 +114,24 @@ static void change_equal_sizes(mutator *m) {
         each->value = size;
         refit(m, each->parent);
     }
+}
+
+/* One that the model has, if it has any. */
+static uint64_t pick_size(mutator *m) {
+    const field *holder = pick(m, m->model, ONLY(FIELD_TENSOR) | ONLY(FIELD_DIMENSION));
+    const field *size = holder ? field_child(holder, TENSOR_DIM) : NULL;
+    return size && below(m, 4) ? size->value : 1 + below(m, 8);
+}
+
+static void change_equal_sizes(mutator *m) {
+    uint64_t old = pick_size(m);
+    replace_size(m, old, changed_number(m, old));
+}
+
+/* An empty tensor costs no memory, however long its other axes are. */
+static void make_empty_and_long(mutator *m) {
+    replace_size(m, pick_size(m), 0);
+    replace_size(m, pick_size(m), (uint64_t)1 << (28 + below(m, 20)));
 }
 
 static bool is_element_type(const field *each) {
@@ -278,10 +295,10 @@ static bool begin(mutator *m, const uint8_t *data, size_t size) {
 
 size_t onnx_mutate(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
     static void (*const changes[])(mutator *) = {
-        change_number,  change_number,  change_number,    change_equal_sizes,
-        change_element, change_element, change_bytes,     rewire,
-        remove_field,   repeat_field,   change_dimension, change_operator,
-        add_node,       add_node,       repeat_node,      change_equal_types,
+        change_number,      change_number,       change_number, change_equal_sizes, change_element,
+        change_element,     change_bytes,        rewire,        remove_field,       repeat_field,
+        change_dimension,   change_operator,     add_node,      add_node,           repeat_node,
+        change_equal_types, make_empty_and_long,
     };
     mutator m = {.seed = seed};
     uint8_t *out = region_alloc(&m.memory, capacity, 1);
