@@ -238,6 +238,8 @@ void graph_remove_unused(graph *graph) {
     for (graph_node *node = graph->last; node; node = node->previous) {
         if (is_unused(node)) remove_node(graph, node, 0);
     }
+    if (graph->dims.open_bodies)
+        return; /* The values are the whole graph's, so they wait for it. */
     for (graph_value *value = graph->values; value; value = value->next) {
         graph_discard_if_unused(value);
     }

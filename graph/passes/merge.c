@@ -133,8 +133,10 @@ static void merge(merger *merger, graph *graph) {
 }
 
 weir_status merge_equal_values(graph *graph) {
-    size_t slots = 2;
-    while (slots < 2 * (size_t)graph->value_count) slots *= 2;
+    /* Not by the graph's values, of which one body may hold very few. */
+    size_t slots = 2, candidates = (size_t)graph->output_count;
+    GRAPH_FOR_EACH_NODE (node, graph) candidates += 1 + (size_t)node->input_count;
+    while (slots < 2 * MIN(candidates, (size_t)graph->value_count)) slots *= 2;
     region scratch = {0};
     merger merger = {.earlier = REGION_NEW(&scratch, graph_value *, (size_t)graph->value_count),
                      .table = REGION_NEW(&scratch, graph_value *, slots),
