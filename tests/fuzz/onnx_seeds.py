@@ -1,14 +1,12 @@
 """Small ONNX files: one for each operator's case, fused patterns, and the format's corners."""
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper, parser
 
-from tests.onnx.builder import Form, save_cases
+from tests.onnx.builder import Form, build_model
 from tests.onnx.cases import all_cases
 from tests.onnx.control_models import BLOATED, EXAMPLES
 
@@ -62,19 +60,16 @@ def model_of(graph: onnx.GraphProto, opset: int = 17) -> onnx.ModelProto:
 
 def operator_cases() -> Iterator[onnx.ModelProto]:
     forms: list[Form] = ["sized", "varying", "constant"]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "case.onnx"
-        for turn, opset in enumerate((9, 24, 27)):
-            for number, case in enumerate(all_cases(opset)):
-                inputs = save_cases(path, [case], opset, forms[(turn + number) % 3])
-                model = onnx.load(path)
-                for port in model.graph.input:
-                    sizes = inputs[port.name].shape
-                    for dimension, size in zip(port.type.tensor_type.shape.dim, sizes, strict=True):
-                        # The target takes a name such as "2" as that size.
-                        if not dimension.HasField("dim_value"):
-                            dimension.dim_param = str(size)
-                yield model
+    for turn, opset in enumerate((9, 24, 27)):
+        for number, case in enumerate(all_cases(opset)):
+            model, inputs = build_model([(0, case)], opset, forms[(turn + number) % 3])
+            for port in model.graph.input:
+                sizes = inputs[port.name].shape
+                for dimension, size in zip(port.type.tensor_type.shape.dim, sizes, strict=True):
+                    # The target takes a name such as "2" as that size.
+                    if not dimension.HasField("dim_value"):
+                        dimension.dim_param = str(size)
+            yield model
 
 
 def patterns() -> Iterator[onnx.ModelProto]:
