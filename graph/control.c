@@ -46,9 +46,10 @@ static weir_status capture(graph *graph, graph_body *body, graph_value **use) {
             body->captured = larger;
         }
         body->captured[body->captured_count++] = outer;
-        TRY(graph_add_input(graph, outer->name ? outer->name : "", &outer->desc, NULL,
-                            &outer->stand_in));
-        outer->stand_in->contents = outer->contents;
+        graph_value *input;
+        TRY(graph_add_input(graph, outer->name ? outer->name : "", &outer->desc, NULL, &input));
+        input->contents = outer->contents;
+        outer->stand_in = input;
     }
     outer->uses--;
     *use = outer->stand_in;
@@ -135,9 +136,11 @@ static weir_status draft_if(graph *graph, draft *draft, graph_value *condition,
     for (int i = 0; i < first->output_count; i++) {
         const tensor_desc *a = &first->outputs[i].value->desc, *b = &second->outputs[i].value->desc;
         if (a->dtype != b->dtype || a->rank != b->rank) {
-            return fail(a->dtype != b->dtype ? WEIR_INVALID_ARGUMENT : WEIR_UNSUPPORTED,
-                        "output %d is %s in one branch and %s in the other, which is not supported",
-                        i, desc_text(a).text, desc_text(b).text);
+            return fail(
+                a->dtype != b->dtype ? WEIR_INVALID_ARGUMENT : WEIR_UNSUPPORTED,
+                "output %d is %s in one branch and %s in the other, which is not supported; export "
+                "the model with that size fixed, or reshape where it squeezes an axis that varies",
+                i, desc_text(a).text, desc_text(b).text);
         }
         tensor_desc *output = &draft->call.outputs[i];
         *output = (tensor_desc){.dtype = a->dtype, .rank = a->rank};

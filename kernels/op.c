@@ -35,7 +35,7 @@
 #include "kernels/suppress/suppress.h"
 #include "kernels/view/view.h"
 
-static const op_def *const registry[OP_COUNT] = {
+static const op_def *const registry[] = {
     [OP_COPY] = &copy_op,
     [OP_CAST] = &cast_op,
     [OP_UNARY] = &unary_op,
@@ -79,12 +79,13 @@ static const op_def *const registry[OP_COUNT] = {
     [OP_RESIZE] = &resize_op,
     [OP_GRID_SAMPLE] = &grid_sample_op,
     [OP_REQUIRE] = &require_op,
+    [OP_CUSTOM] = &custom_op,
+    [OP_IF] = &(const op_def){.name = "if"},
+    [OP_LOOP] = &(const op_def){.name = "loop"},
 };
 
 const op_def *op_get(op_id op) {
-    static const op_def if_op = {.name = "if"}, loop_op = {.name = "loop"};
-    if (op < OP_COUNT) return registry[op];
-    return op == OP_CUSTOM ? &custom_op : op == OP_IF ? &if_op : &loop_op;
+    return registry[op];
 }
 
 const char *op_name(op_id op, const op_attrs *attrs) {

@@ -6,6 +6,9 @@
 #include "api/tensor/operand.h"
 #include "graph/control.h"
 
+/* A loop queues no more than this ahead, so that a failure or an interruption soon stops it. */
+#define MAX_TRIPS_QUEUED 16
+
 static weir_status read_single(const conductor *conductor, weir_tensor *tensor, const char *role,
                                void *out) {
     tensor_desc desc = tensor_describe(tensor);
@@ -96,6 +99,9 @@ static weir_status make_trip(loop *loop, int64_t first_capacity) {
     TRY(conduct_program(loop->conductor, body->program, loop->inputs, body->input_count,
                         loop->outputs));
     TRY(collect(loop, first_capacity));
+    for (int i = 0; (loop->trips + 1) % MAX_TRIPS_QUEUED == 0 && i < body->output_count; i++) {
+        TRY(conductor_wait(loop->conductor, loop->outputs[i]));
+    }
     for (int i = 0; i < loop->carried_count; i++) {
         weir_tensor *spent = loop->inputs[1 + i];
         loop->inputs[1 + i] = loop->outputs[i];
@@ -127,7 +133,7 @@ static weir_status run_loop(loop *loop, const graph_node *node, weir_tensor *con
         if (has_condition) TRY(read_condition(loop->conductor, loop->inputs[1], &goes_on));
         if (!goes_on) break;
         weir_status status = make_trip(loop, has_condition ? 1 : most);
-        if (status != WEIR_OK) return fail_within(status, "trip %" PRId64, loop->trips);
+        if (status != WEIR_OK) return fail_within(status, "by trip %" PRId64, loop->trips);
     }
     for (int i = 0; i < loop->carried_count; i++)
         TRY(tensor_share(loop->inputs[1 + i], &outputs[i]));

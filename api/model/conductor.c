@@ -1,5 +1,6 @@
 #include "api/model/conductor.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "api/tensor/operand.h"
@@ -19,12 +20,17 @@ weir_status conductor_may_go_on(const conductor *conductor) {
     return WEIR_OK;
 }
 
-weir_status conductor_read(const conductor *conductor, weir_tensor *tensor, void *data,
-                           size_t bytes) {
+weir_status conductor_wait(const conductor *conductor, const weir_tensor *tensor) {
     while (conductor->options->interrupted &&
            var_wait(tensor->var, true, POLL_SECONDS) == WEIR_TIMED_OUT) {
         TRY(conductor_may_go_on(conductor));
     }
+    return var_wait(tensor->var, true, INFINITY);
+}
+
+weir_status conductor_read(const conductor *conductor, weir_tensor *tensor, void *data,
+                           size_t bytes) {
+    TRY(conductor_wait(conductor, tensor));
     return weir_tensor_read(tensor, data, bytes);
 }
 

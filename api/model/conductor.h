@@ -23,6 +23,9 @@ weir_status conduct_loop(const conductor *conductor, const graph_node *node,
 /* Fails if the caller has interrupted the run, or the engine is closing. */
 weir_status conductor_may_go_on(const conductor *conductor);
 
+/* Waits for the tensor's writers, and gives their failure. */
+weir_status conductor_wait(const conductor *conductor, const weir_tensor *tensor);
+
 /* Waits for the tensor's elements, of which there must be `bytes`. */
 weir_status conductor_read(const conductor *conductor, weir_tensor *tensor, void *data,
                            size_t bytes);

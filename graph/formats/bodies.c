@@ -96,7 +96,14 @@ static weir_status add_loop(lowering *l, const loop_source *loop, graph_value **
     tensor_desc *descs = REGION_NEW(&l->graph->memory, tensor_desc, (size_t)count + 1);
     if (!descs) return fail_no_memory();
     descs[0].dtype = WEIR_INT64;
-    for (int i = 0; i < count; i++) descs[1 + i] = loop->carried[i]->desc;
+    for (int i = 0; i < count; i++) {
+        tensor_desc *desc = &descs[1 + i];
+        *desc = loop->carried[i]->desc;
+        /* What starts empty will grow, and a branch for later trips may not load without that. */
+        for (int axis = 0; axis < desc->rank; axis++) {
+            if (desc->dims[axis] == 0) desc->dims[axis] = dim_fresh(&l->graph->dims);
+        }
+    }
     graph_body *body = NULL;
     for (int widened = 1; widened;) {
         TRY(build_body(l, loop->body, descs, 1 + count, loop->output_count, &body));

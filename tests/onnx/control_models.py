@@ -103,6 +103,17 @@ EXAMPLES = {
             v2 = Identity(v) same2 = Identity(same) }> }""",
         tuple({"x": floats(n, 2), "p": floats(2)} for n in (3, 40, 1)),
     ),
+    "a loop reads what starts empty, but only on later trips": Example(
+        """(int64 n, float[1] x) => (float[?] y)
+            <bool yes = {1}, int64 zero = {0}, int64[1] last = {-1}, float[0] none = {}> {
+        y = Loop(n, yes, none) <body = g (int64 i, bool c, float[?] v) => (bool d, float[?] w) {
+            d = Identity(c) later = Greater(i, zero)
+            e = If(later) <
+                then_branch = a () => (float[1] t) { p = Gather(v, last) t = Add(p, x) },
+                else_branch = b () => (float[1] t) { t = Identity(x) }>
+            w = Concat<axis=0>(v, e) }> }""",
+        tuple({"n": ints(n), "x": floats(1)} for n in (0, 20)),
+    ),
     "loops and branches nest, and read a weight from outside": Example(
         """(float[2,2] x, int64 n) => (float[2,2] y, float[2,2] z)
             <bool yes = {1}, int64 two = {2}, int64 zero = {0}, float[2,2] w = {0.5,0.1,-0.3,0.8}> {

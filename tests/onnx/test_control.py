@@ -129,6 +129,10 @@ FAILING = {
         loop("(bool c, float[?] w) { e = Gather(x, i) w = Add(v, e) }"),
         ({"x": floats(2), "n": ints(5)},),
     ),
+    "by trip 15: .*out of range": Example(
+        loop("(bool c, float[?] w) { e = Gather(x, i) w = Add(v, e) }"),
+        ({"x": floats(2), "n": ints(2**63 - 1)},),
+    ),
     "must be a single value": Example(
         """(bool[k] c, float[2] x) => (float[2] y) {
         y = If(c) <then_branch = a () => (float[2] t) { t = Neg(x) },

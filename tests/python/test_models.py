@@ -152,6 +152,23 @@ def test_submit_copies_arrays_and_its_futures_work_with_concurrent_futures(devic
     assert all((future.result()["y"] == futures[future]).all() for future in ended)
 
 
+def test_submit_copies_another_library_s_host_tensor(device):
+    class Foreign:
+        def __dlpack__(self, **options):
+            return x.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return x.__dlpack_device__()
+
+    model, x, gate = weir.Model(RELU, device), np.ones((3, 4), np.float32), weir.tensor(X)
+    with held(gate):
+        blockers = [model.submit({"x": gate}) for _ in range(64)]  # One for every slot.
+        future = model.submit({"x": Foreign()})
+        x[:] = 2
+    assert (future.result(PATIENCE)["y"] == 1).all()
+    concurrent.futures.wait(blockers, PATIENCE)
+
+
 def test_asyncio(device):
     model, x = weir.Model(RELU, device), weir.tensor(X)
 

@@ -90,7 +90,10 @@ def adopt_input(engine: Engine, name: str, value: Any, code: int, copy: bool) ->
     """For a model's input that is not simply one of its engine's tensors, or a plain array."""
     try:
         if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
-            return from_dlpack(value, engine=engine)
+            lent = from_dlpack(value, engine=engine)
+            if not copy or lent.device != "cpu":
+                return lent
+            value = lent.numpy()
         if hasattr(value, "__array__") or isinstance(value, memoryview):
             array = np.asarray(value)
         else:
