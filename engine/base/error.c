@@ -75,6 +75,7 @@ const char *weir_status_name(weir_status status) {
     case WEIR_CANCELLED: return "cancelled";
     case WEIR_DEVICE_FAULT: return "device fault";
     case WEIR_TIMED_OUT: return "timed out";
+    case WEIR_BUSY: return "busy";
     }
     return "unknown status";
 }

@@ -14,6 +14,9 @@ typedef struct weir_model_options {
     int slots;
     /* How many input shapes keep their plan. 0: 32. */
     int max_plans;
+    /* The most bytes that the weights and the runs in flight may take. A run that cannot fit fails
+     * with WEIR_NO_MEMORY and the figures; see docs/batching.md. 0: no limit. */
+    size_t memory_budget;
 } weir_model_options;
 
 /* An input or output. A size that varies is -1, and its entry in `dim_names` is the model's name

@@ -16,7 +16,8 @@ typedef enum weir_status {
     WEIR_CLOSED = 8,      /* The engine has begun to shut down. */
     WEIR_CANCELLED = 9,
     WEIR_DEVICE_FAULT = 10, /* The device is lost to this process. */
-    WEIR_TIMED_OUT = 11
+    WEIR_TIMED_OUT = 11,
+    WEIR_BUSY = 12 /* A bounded queue is full; try again later. */
 } weir_status;
 
 /* The message of the calling thread's latest failure, or "". Weir owns it; it lasts until that

@@ -2,6 +2,7 @@
 #ifndef WEIR_WEIR_H
 #define WEIR_WEIR_H
 
+#include <weir/batcher.h>
 #include <weir/cuda.h>
 #include <weir/custom.h>
 #include <weir/device.h>
