@@ -52,7 +52,8 @@ static phrase inputs_phrase(const weir_model_info *info, const weir_shape *shape
 /* An input's name for a size is the best one: it says what an output follows. */
 static const char *dim_name(const graph *graph, const graph_port *port, int axis) {
     const int few_inputs = MIN(graph->input_count, 16);
-    for (const graph_port *input = graph->inputs; input < graph->inputs + few_inputs; input++) {
+    for (int i = 0; i < few_inputs; i++) {
+        const graph_port *input = &graph->inputs[i];
         for (int other = 0; other < input->value->desc.rank; other++) {
             bool same = input->value->desc.dims[other] == port->value->desc.dims[axis];
             if (same && input->dim_names[other]) return input->dim_names[other];

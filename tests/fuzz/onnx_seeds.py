@@ -51,6 +51,7 @@ PATTERNS = [
         w = ConstantOfShape(wide) b = ConstantOfShape(long) i = ConstantOfShape(row)
         p = MaxPool<kernel_shape=[8], pads=[4,3]>(i) c = Conv(p, i) m = MatMul(x, w) a = Add(m, b)
         y = Add(a, c) }""",
+    """() => (y) <int64[1] long = {300000}> { w = ConstantOfShape(long) y = NonZero(w) }""",
 ]
 
 
