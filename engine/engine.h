@@ -31,6 +31,11 @@ weir_status engine_open_device(weir_engine *engine, weir_device device);
 /* Pushes all of the tasks, with no other push between them, or none. */
 weir_status engine_push_all(weir_engine *engine, const weir_task *tasks, size_t count);
 
+/* Runs a brief CPU task and its cleanup on the calling thread, which spares handing it to a worker
+ * and back. False, with nothing done, unless it could start at once. It must not wait, claim
+ * threads or use a worker's state. */
+bool engine_try_run_here(weir_engine *engine, const weir_task *task);
+
 /* Pushes a task that neither poison nor cancellation skips. */
 weir_status engine_push_unskippable(weir_engine *engine, const weir_task *task);
 

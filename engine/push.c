@@ -71,7 +71,7 @@ static weir_status reserve(weir_engine *engine, const weir_task *tasks, size_t c
     return engine_reserve(engine, count, accesses) ? WEIR_OK : fail_no_memory();
 }
 
-static void put_in_line(weir_engine *engine, const weir_task *from, task_kind kind) {
+static task *claim_for(weir_engine *engine, const weir_task *from, task_kind kind) {
     task *task = task_create(device_find(engine, from->device), kind, from->lane);
     task->run = from->run;
     task->cleanup = from->cleanup;
@@ -85,7 +85,7 @@ static void put_in_line(weir_engine *engine, const weir_task *from, task_kind ki
     if (from->name) task_set_name(task, from->name, strnlen(from->name, TASK_NAME_CAPACITY - 1));
     for (size_t i = 0; i < from->write_count; i++) task_claim(task, from->writes[i], true);
     for (size_t i = 0; i < from->read_count; i++) task_claim(task, from->reads[i], false);
-    task_commit(engine, task);
+    return task;
 }
 
 static void wait_for_room(weir_engine *engine) {
@@ -112,7 +112,7 @@ static weir_status push_directly(weir_engine *engine, const weir_task *tasks, si
     TRY(reserve(engine, tasks, count));
     bool awaited = nested || engine->draining || engine->waiting;
     engine->holding |= engine->options.mode == WEIR_MODE_SHUFFLE && !awaited;
-    for (size_t i = 0; i < count; i++) put_in_line(engine, &tasks[i], kind);
+    for (size_t i = 0; i < count; i++) task_commit(engine, claim_for(engine, &tasks[i], kind));
     queue_review(&engine->cpu->queues[WEIR_LANE_COMPUTE]);
     if (engine->options.mode == WEIR_MODE_SERIAL && !nested) engine_wait_until_idle(engine, NEVER);
     return WEIR_OK;
@@ -132,6 +132,30 @@ weir_status engine_push_all(weir_engine *engine, const weir_task *tasks, size_t 
     bool plain = count == 1 && tasks->device.kind == WEIR_CPU && tasks->lane == WEIR_LANE_COMPUTE &&
                  tasks->priority == 0 && !tasks->scratch_bytes;
     return plain && intake_offer(engine, tasks) ? WEIR_OK : push(engine, tasks, count, TASK_WORK);
+}
+
+static bool are_idle_on_host(weir_var *const *vars, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (vars[i]->last || vars[i]->fences) return false;
+    }
+    return true;
+}
+
+bool engine_try_run_here(weir_engine *engine, const weir_task *from) {
+    if (thread_engine() || engine->observed || engine->options.mode != WEIR_MODE_THREADED)
+        return false;
+    engine_lock(engine);
+    bool may_start = engine->phase == PHASE_OPEN &&
+                     are_idle_on_host(from->reads, from->read_count) &&
+                     are_idle_on_host(from->writes, from->write_count) &&
+                     engine_reserve(engine, 1, from->read_count + from->write_count);
+    if (may_start) {
+        task *task = claim_for(engine, from, TASK_WORK);
+        task_count_in(engine, task);
+        task_run_as_visitor(engine, task);
+    }
+    engine_unlock(engine);
+    return may_start;
 }
 
 weir_status engine_push_unskippable(weir_engine *engine, const weir_task *task) {

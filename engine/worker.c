@@ -159,6 +159,26 @@ static void run_on_host(weir_engine *engine, worker *self, task *task) {
     }
 }
 
+void task_run_as_visitor(weir_engine *engine, task *task) {
+    worker visitor = {.queue = &engine->cpu->queues[WEIR_LANE_COMPUTE]};
+    visitor.context = (weir_task_context){.worker = &visitor, .task = task};
+    task->state = TASK_RUNNING;
+    task->failure = task_inherited_failure(engine, task);
+    pthread_mutex_unlock(&engine->lock);
+    bool lacks_memory = task->needs_memory && admission_must_wait(task, NO_TIMELINE);
+    if (!lacks_memory) {
+        execute(&visitor.context, task);
+        clean_up_on_host(&visitor.context, task);
+    }
+    mutex_lock_spinning(&engine->lock);
+    if (lacks_memory) {
+        parking_add(engine, task);
+    } else {
+        task_leave_vars(engine, task, NO_TIMELINE, 0);
+        task_retire(engine, task);
+    }
+}
+
 static void launch_on_gpu(weir_engine *engine, worker *self, task *task) {
     device *device = task->device;
     stream *stream = self->queue->stream;

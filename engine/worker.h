@@ -23,4 +23,8 @@ void *worker_main(void *worker);
 /* Destroys and forgets the states, newest first. */
 void locals_destroy(local_state **locals);
 
+/* With the engine's lock, which it drops meanwhile: runs a CPU task that holds all of its variables
+ * on a thread that is no worker. One that must wait for memory is queued instead. */
+void task_run_as_visitor(weir_engine *engine, task *task);
+
 #endif

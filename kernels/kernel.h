@@ -49,6 +49,7 @@ typedef struct kernel_setup {
     /* Results of `prepare`, zero before it. */
     void *state;
     size_t workspace_bytes;
+    bool needs_worker; /* On the CPU: `run` uses a worker's state, even on a team of one. */
     char detail[KERNEL_DETAIL_CAPACITY]; /* Optional: the vendor's name for what it chose. */
 } kernel_setup;
 

@@ -73,6 +73,7 @@ static weir_status submit_kernels(const conductor *conductor, const stage *stage
                                   weir_tensor *const *inputs, weir_tensor **outputs) {
     model_run *run;
     TRY(run_begin(conductor->model, stage, &run));
+    run->is_awaited = !stage->is_final || conductor->options->will_wait;
     region memory = {0};
     weir_status status = fill_key(conductor, &memory, run, inputs);
     if (status == WEIR_OK) {

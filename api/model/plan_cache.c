@@ -5,6 +5,7 @@
 
 #include "api/model/ports.h"
 #include "engine/context.h"
+#include "graph/cost.h"
 #include "graph/value.h"
 
 typedef struct slot_binding {
@@ -119,6 +120,17 @@ static weir_status add_instances(const weir_model *model, cached_plan *cached) {
     return WEIR_OK;
 }
 
+static bool is_brief(const weir_model *model, const plan *plan) {
+    enum { MOST_COST = 48 << 10, COST_OF_A_STEP = 512 };
+    if (plan->staged || model->graph->custom_nodes) return false;
+    size_t cost = 0;
+    for (const plan_step *step = plan->steps; step && cost <= MOST_COST; step = step->next) {
+        cost += COST_OF_A_STEP + evaluation_cost(&step->call);
+        for (int i = 0; i < step->call.input_count; i++) cost += desc_bytes(&step->call.inputs[i]);
+    }
+    return cost <= MOST_COST;
+}
+
 static weir_status build(weir_model *model, const stage *stage, const plan_key *key,
                          cached_plan *built) {
     bool is_whole = stage == model->only_stage;
@@ -129,8 +141,10 @@ static weir_status build(weir_model *model, const stage *stage, const plan_key *
     TRY(keep_key(built, stage, key));
     weir_status status = plan_create_for_stage(model->graph, stage, &built->key,
                                                model_is_staged(model), &built->plan);
-    if (status == WEIR_OK) return add_instances(model, built);
-    return is_whole ? ports_explain(&model->info, key->shapes, status) : status;
+    if (status != WEIR_OK)
+        return is_whole ? ports_explain(&model->info, key->shapes, status) : status;
+    built->is_brief = is_brief(model, built->plan);
+    return add_instances(model, built);
 }
 
 weir_status plan_cache_acquire(weir_model *model, const stage *stage, const plan_key *key,
@@ -173,7 +187,7 @@ static void destroy_retired(weir_model *model) {
 weir_status plan_cache_bind(weir_model *model, cached_plan *cached, int slot,
                             weir_task_context *task, const binding **out) {
     destroy_retired(model);
-    int threads = model_is_staged(model) ? 1 : task_claim_threads(task);
+    int threads = model_is_staged(model) || cached->is_brief ? 1 : task_claim_threads(task);
     slot_binding *found = cached->bindings[slot];
     while (found && found->threads != threads) found = found->next;
     if (!found) {
@@ -187,6 +201,8 @@ weir_status plan_cache_bind(weir_model *model, cached_plan *cached, int slot,
             return status;
         }
         cached->bindings[slot] = found;
+        if (cached->is_brief && !binding_needs_worker(found->binding))
+            cached->portable_slots |= UINT64_C(1) << slot;
     }
     *out = found->binding;
     return WEIR_OK;

@@ -19,7 +19,10 @@ typedef struct cached_plan {
     plan *plan;
     custom_step *customs;                     /* In the order of the plan's steps. */
     struct slot_binding *bindings[MAX_SLOTS]; /* Each is guarded by its slot's turn. */
-    region memory;                            /* Holds the key. */
+    bool is_brief; /* It is for the CPU, and too short to be worth a team. */
+    /* A bit for each slot whose binding of a brief plan exists, and runs on any thread. */
+    _Atomic uint64_t portable_slots;
+    region memory; /* Holds the key. */
     plan_key key;
 } cached_plan;
 

@@ -13,6 +13,7 @@ typedef struct model_run {
     const stage *stage;
     cached_plan *plan;
     int slot;
+    bool is_awaited; /* Its caller has nothing else to do. */
     weir_var *vars[RUN_VAR_COUNT];
     /* Only for a plan with custom steps. A run's tasks take turns, and so may share these. */
     const binding *binding;

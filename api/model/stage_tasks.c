@@ -91,7 +91,10 @@ static weir_status push_chain(model_run *run, const var_groups *groups, weir_tas
     tasks[0].read_count = (size_t)(groups->resident_inputs - groups->inputs);
     tasks[count - 1].cleanup = run_end;
     if (run->plan->customs) return push_in_segments(run, tasks, count);
-    return engine_push_all(run->model->engine, tasks, count);
+    weir_engine *engine = run->model->engine;
+    bool may_run_here = run->is_awaited && (run->plan->portable_slots >> run->slot & 1);
+    if (may_run_here && engine_try_run_here(engine, tasks)) return WEIR_OK;
+    return engine_push_all(engine, tasks, count);
 }
 
 /* The last task writes the resident outputs too, so that bad data poisons them. */

@@ -16,6 +16,7 @@ static weir_status submit_whole(weir_model *model, const weir_input *inputs, siz
                                 const weir_run_options *options, weir_tensor **outputs) {
     model_run *run;
     TRY(run_begin(model, model->only_stage, &run));
+    run->is_awaited = options->will_wait;
     const weir_model_info *info = &model->info;
     weir_status status =
         ports_match(info, model->engine, inputs, input_count, run->inputs, run->shapes);
@@ -72,7 +73,8 @@ weir_status weir_model_submit(weir_model *model, const weir_input *inputs, size_
 
 weir_status weir_model_run(weir_model *model, const weir_input *inputs, size_t input_count,
                            weir_tensor **outputs, size_t output_count) {
-    TRY(weir_model_submit(model, inputs, input_count, outputs, output_count));
+    weir_run_options options = {sizeof options, .will_wait = true};
+    TRY(weir_model_submit_with(model, inputs, input_count, &options, outputs, output_count));
     /* One task writes them all, so the first tells for the rest. */
     weir_status status = output_count ? weir_var_wait(weir_tensor_var(outputs[0])) : WEIR_OK;
     if (status != WEIR_OK) tensors_release(outputs, output_count);

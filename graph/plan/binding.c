@@ -74,6 +74,13 @@ void binding_destroy(binding *binding) {
     free(binding);
 }
 
+bool binding_needs_worker(const binding *binding) {
+    for (int i = 0; i < binding->plan->step_count; i++) {
+        if (binding->steps[i].prepared->needs_worker) return true;
+    }
+    return false;
+}
+
 static void *address_of(const run_memory *memory, const plan_operand *operand) {
     const plan_buffer *buffer = operand->buffer;
     char *base;

@@ -181,6 +181,7 @@ static weir_status prepare(const preparer *preparer, prepared_kernel *prepared) 
         TRY(kernel_choose(&setup, &prepared->kernel));
     }
     prepared->state = setup.state;
+    prepared->needs_worker = setup.needs_worker;
     prepared->workspace_bytes = setup.workspace_bytes;
     memcpy(prepared->detail, setup.detail, sizeof setup.detail);
     for (int i = 0; i < call->input_count; i++) {

@@ -20,6 +20,7 @@ typedef struct prepared_kernel {
     const kernel *kernel;
     void *state;
     size_t workspace_bytes;
+    bool needs_worker;
     char detail[KERNEL_DETAIL_CAPACITY];
 
     /* What it was prepared for. The arrays lie after the struct. */

@@ -81,6 +81,9 @@ typedef struct weir_run_options {
      * fails with WEIR_CANCELLED. */
     int (*interrupted)(void *user);
     void *user;
+    /* Non-zero if the caller will wait for the outputs at once. A run of a few microseconds may
+     * then execute on its thread, before the call returns. */
+    int will_wait;
 } weir_run_options;
 
 /* weir_model_submit with options, which may be NULL. Any thread. */

@@ -213,6 +213,7 @@ weir_status onednn_prepare(kernel_setup *setup, const onednn_problem *problem) {
     TRY(library_load(&onednn_library));
     if (problem->source.dtype != WEIR_FLOAT32) return decline("not float32");
     int previous;
+    setup->needs_worker = true;
     TRY(team_enter(setup->task, setup->threads, &previous));
     construction construction = {0};
     primitive_state *state = calloc(1, sizeof *state);

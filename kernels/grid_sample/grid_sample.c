@@ -55,7 +55,7 @@ static weir_status reference(const op_call *call, const void *const *inputs, voi
     do {
         int64_t point[WEIR_MAX_RANK] = {index[0]};
         for (int axis = 2; axis < y->rank; axis++) point[axis - 1] = index[axis];
-        grid_taps taps[MAX_SPATIAL_RANK];
+        grid_taps taps[MAX_SPATIAL_RANK] = {{0}};
         grid_point_taps(&geometry, (const float *)inputs[GRID_POINTS] + desc_offset(grid, point),
                         grid->strides[grid->rank - 1], taps);
         ((float *)outputs[0])[desc_offset(y, index)] =

@@ -50,7 +50,7 @@ static weir_status infer(dim_context *dims, op_call *call) {
 
 unsigned reduce_axes(const op_call *call) {
     const tensor_desc *list = &call->inputs[1];
-    unsigned axes = call->attrs->reduce.axes;
+    unsigned axes = desc_present(list) ? 0 : call->attrs->reduce.axes;
     for (int64_t i = 0; desc_present(list) && i < desc_count(list); i++) {
         int axis = (int)element_int(list->dtype, call->contents[1], i);
         axes |= 1u << desc_axis(call->inputs, axis);

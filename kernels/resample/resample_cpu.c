@@ -161,9 +161,11 @@ static int64_t source_row(const kernel_run *run, const int64_t *position) {
     const resample_tap *table = geometry->table_length ? workspace_at(run, state->table) : NULL;
     int64_t offset = 0;
     for (int i = 0; i < geometry->rank - 1; i++) {
-        int64_t source = resample_source(geometry, &geometry->axes[i], position[i], table);
+        const resample_axis *axis = &geometry->axes[i];
+        int64_t source = table ? resample_source(geometry, axis, position[i], table)
+                               : pad_source(geometry->pad, axis, position[i]);
         if (source < 0) return -1;
-        offset += source * geometry->axes[i].stride;
+        offset += source * axis->stride;
     }
     return row_axis(geometry)->input ? offset : -1;
 }

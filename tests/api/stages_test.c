@@ -227,6 +227,42 @@ TEST(gpu_stages, a_bad_index_poisons_a_kept_output) {
     finish_engine(engine);
 }
 
+TEST(stages, a_brief_run_needs_no_worker_and_keeps_its_place_in_the_order) {
+    onnx_writer writer = onnx_write_begin(17);
+    onnx_write_input(&writer, "x", WEIR_INT64, "1");
+    onnx_write_tensor(&writer, "table", WEIR_FLOAT32, "2", LIST(float, 5, 6));
+    onnx_write_node(&writer, "Gather", "table,x", "y", NULL);
+    onnx_write_output(&writer, "y");
+    weir_engine *engine = ENGINE_WITH(.threads = 1, .mode = WEIR_MODE_THREADED);
+    weir_model *model = load_model(engine, onnx_write_end(&writer, "brief.onnx"), THE_CPU);
+    const weir_shape index = {WEIR_INT64, 1, {1}};
+    CHECK_OK(weir_model_prepare(model, &index, 1, NULL));
+
+    weir_tensor *held = tensor_on(engine, THE_CPU, index, LIST(int64_t, 0)), *y[3];
+    weir_tensor *good = tensor_on(engine, THE_CPU, index, LIST(int64_t, 1));
+    weir_tensor *bad = tensor_on(engine, THE_CPU, index, LIST(int64_t, 2));
+    CHECK_OK(weir_engine_wait(engine));
+    gate gate;
+    gate_init(&gate);
+    weir_var *var = weir_tensor_var(held);
+    CHECK_OK(weir_push(engine, TASK(.run = wait_at_gate, .user = &gate, WRITES(var))));
+    gate_await_task(&gate); /* It holds the only worker. */
+    weir_run_options waits = {sizeof waits, .will_wait = true};
+    CHECK_OK(submit(model, good, &waits, &y[0]));
+    CHECK_OK(weir_var_wait_for(weir_tensor_var(y[0]), 0));
+    CHECK_OK(submit(model, bad, &waits, &y[1]));
+    CHECK_FAILS(weir_var_wait_for(weir_tensor_var(y[1]), 0), WEIR_INVALID_ARGUMENT, "out of range");
+    CHECK_OK(submit(model, held, &waits, &y[2]));
+    CHECK_EQ(weir_var_wait_for(weir_tensor_var(y[2]), 0), WEIR_TIMED_OUT);
+    gate_open(&gate);
+    CHECK_FLOATS(y[0], 6);
+    CHECK_FLOATS(y[2], 5);
+    CHECK_EQ(weir_engine_wait(engine), WEIR_INVALID_ARGUMENT);
+    RELEASE(y[0], y[1], y[2]);
+    weir_model_release(model);
+    finish_engine(engine);
+}
+
 TEST(stages, a_longer_sequence_prepares_only_what_sees_its_length) {
     weir_engine *engine = ENGINE_WITH(.threads = 1);
     weir_model *model = load_model(engine, write_decoder(), THE_CPU);

@@ -105,7 +105,7 @@ static op_attrs choose_attrs(program *program, op_id op) {
         return (op_attrs){.roi_align = {.size = {(int)number(program, 1, 2), 1},
                                         .samples = (int)number(program, 0, 2),
                                         .position_sensitive = flag}};
-    case OP_PICK: return (op_attrs){.pick = {small, flag}};
+    case OP_PICK: return (op_attrs){.pick = {.axis = small, .tuples = flag}};
     case OP_SCATTER: return (op_attrs){.scatter.places.axis = small};
     case OP_PAD: return (op_attrs){.pad = (pad_kind)number(program, 0, PAD_WRAP)};
     case OP_RESIZE:

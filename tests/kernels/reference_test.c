@@ -152,7 +152,7 @@ TEST(reference, softmax) {
     value x = filled(WEIR_FLOAT32, DIMS(2, 2), NUMBERS(1000, 0, 1001, 0));
     CHECK_NUMBERS(APPLY(OP_SOFTMAX, ATTRS(.softmax = {.axis = 0, .scale = 1}), x), 0.268941, 0.5,
                   0.731059, 0.5);
-    CHECK_NUMBERS(APPLY(OP_SOFTMAX, ATTRS(.softmax = {-1, 1, true}), x), 0, -1000, 0, -1001);
+    CHECK_NUMBERS(APPLY(OP_SOFTMAX, ATTRS(.softmax = {-1, 1, .log = true}), x), 0, -1000, 0, -1001);
     const op_attrs *halved = ATTRS(.softmax = {.axis = 0, .scale = 0.5f});
     CHECK_NUMBERS(APPLY(OP_SOFTMAX, halved, FLOATS(2, 0, 9), FLOATS(0, 1, -INFINITY)), 0.5, 0.5, 0);
     CHECK_NUMBERS(APPLY(OP_SOFTMAX, halved, FLOATS(2, 0), FLOATS(-1e9)), 0.5, 0.5);

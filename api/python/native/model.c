@@ -189,6 +189,7 @@ static bool submit(request *call, bool wait) {
     weir_run_options options = call->options;
     options.interrupted = vigil_is_interrupted;
     options.user = &watch;
+    options.will_wait = wait;
     PyThreadState *thread = PyEval_SaveThread();
     weir_status status = vigil_await_room(&watch, call->engine);
     if (status == WEIR_OK) {
