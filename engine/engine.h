@@ -19,6 +19,9 @@ weir_status engine_refuse_inherited(const weir_engine *engine);
 
 int engine_threads(const weir_engine *engine);
 
+/* Whether shutdown has begun, for a task that would otherwise wait for more work. */
+bool engine_is_closing(weir_engine *engine);
+
 /* Whether the caller is inside one of the engine's tasks or callbacks. */
 bool engine_owns_thread(const weir_engine *engine);
 
@@ -35,6 +38,10 @@ weir_status engine_push_all(weir_engine *engine, const weir_task *tasks, size_t 
  * and back. False, with nothing done, unless it could start at once. It must not wait, claim
  * threads or use a worker's state. */
 bool engine_try_run_here(weir_engine *engine, const weir_task *task);
+
+/* Pushes a task as one that is nested: it never waits, for room or in serial mode. The caller
+ * bounds how many it makes. */
+weir_status engine_push_at_once(weir_engine *engine, const weir_task *task);
 
 /* Pushes a task that neither poison nor cancellation skips. */
 weir_status engine_push_unskippable(weir_engine *engine, const weir_task *task);

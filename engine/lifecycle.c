@@ -149,6 +149,13 @@ int engine_threads(const weir_engine *engine) {
     return engine->options.threads;
 }
 
+bool engine_is_closing(weir_engine *engine) {
+    engine_lock(engine);
+    bool closing = engine->phase != PHASE_OPEN;
+    engine_unlock(engine);
+    return closing;
+}
+
 bool engine_owns_thread(const weir_engine *engine) {
     return thread_engine() == engine;
 }

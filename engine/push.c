@@ -100,9 +100,7 @@ static void wait_for_room(weir_engine *engine) {
 }
 
 static weir_status push_directly(weir_engine *engine, const weir_task *tasks, size_t count,
-                                 task_kind kind) {
-    /* A task's own pushes are never held back: it would be waiting for itself. */
-    bool nested = thread_engine() == engine;
+                                 task_kind kind, bool nested) {
     /* The intake stays closed meanwhile, so that the bound counts every pending task. */
     for (;; wait_for_room(engine)) {
         TRY(engine_check_open(engine));
@@ -118,13 +116,24 @@ static weir_status push_directly(weir_engine *engine, const weir_task *tasks, si
     return WEIR_OK;
 }
 
-static weir_status push(weir_engine *engine, const weir_task *tasks, size_t count, task_kind kind) {
+static weir_status push_as(weir_engine *engine, const weir_task *tasks, size_t count,
+                           task_kind kind, bool nested) {
     mutex_lock_spinning(&engine->lock);
     engine->calls++;
-    weir_status status = push_directly(engine, tasks, count, kind);
+    weir_status status = push_directly(engine, tasks, count, kind, nested);
     engine_end_call(engine);
     engine_unlock(engine);
     return status;
+}
+
+/* A task's own pushes are never held back: it would be waiting for itself. */
+static weir_status push(weir_engine *engine, const weir_task *tasks, size_t count, task_kind kind) {
+    return push_as(engine, tasks, count, kind, thread_engine() == engine);
+}
+
+weir_status engine_push_at_once(weir_engine *engine, const weir_task *task) {
+    TRY(check_task(engine, task));
+    return push_as(engine, task, 1, TASK_WORK, true);
 }
 
 weir_status engine_push_all(weir_engine *engine, const weir_task *tasks, size_t count) {

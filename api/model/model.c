@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/model/budget.h"
 #include "api/model/plan_cache.h"
 #include "api/model/ports.h"
 #include "api/model/run.h"
@@ -38,6 +39,12 @@ static void destroy_on_device(void *user) {
         weir_var_release(each->staging.var);
     }
     drop_owner(model);
+}
+
+void model_retain(weir_model *model) {
+    pthread_mutex_lock(&model->lock);
+    model->users++;
+    pthread_mutex_unlock(&model->lock);
 }
 
 void model_unlock_and_leave(weir_model *model) {
@@ -97,6 +104,7 @@ static weir_status add_stage_stores(weir_model *model) {
 static weir_status adopt_graph(weir_model *model, const char *label) {
     TRY(graph_optimize(model->graph));
     TRY(ports_describe(model->graph, &model->info));
+    TRY(budget_check_weights(model));
     size_t length = strlen(label), kept = MIN(length, sizeof model->label - 1);
     memcpy(model->label, label + length - kept, kept);
     TRY(weight_store_create(model->graph, model->label, &model->weights));

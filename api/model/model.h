@@ -52,7 +52,7 @@ struct weir_model {
     atomic_int owners;
 
     pthread_mutex_t lock; /* Guards the rest. Taken before the engine's. */
-    size_t users;         /* The caller's handle, and each run. */
+    size_t users;         /* The caller's handle, each batcher and each run. */
     stage_store *stages;  /* By their indices. */
     list retired_plans;   /* Evicted and unused; they wait for a task on the device. */
     uint64_t plans_built;
@@ -69,6 +69,9 @@ typedef weir_status (*graph_source)(void *user, graph **out);
 /* Checks the options, then calls `build`. `label` names the model in messages and reports. */
 weir_status model_create(weir_engine *engine, const weir_model_options *options, const char *label,
                          graph_source build, void *user, weir_model **out);
+
+/* Adds a use, which ends with weir_model_release, at the latest in the shutdown stage for plans. */
+void model_retain(weir_model *model);
 
 /* Unlocks the model, and ends one use of it. */
 void model_unlock_and_leave(weir_model *model);

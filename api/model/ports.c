@@ -103,6 +103,16 @@ static size_t find_input(const weir_model_info *info, const char *name, size_t l
     return index;
 }
 
+weir_status ports_refuse_unknown_input(const weir_model_info *info, const char *name) {
+    return fail(WEIR_INVALID_ARGUMENT, "the model has no input \"%s\"; it takes %s", name,
+                inputs_phrase(info, NULL).text);
+}
+
+weir_status ports_refuse_missing_input(const weir_model_info *info, size_t index) {
+    return fail(WEIR_INVALID_ARGUMENT, "input \"%s\" is missing; the model takes %s",
+                info->inputs[index].name, inputs_phrase(info, NULL).text);
+}
+
 weir_status ports_match(const weir_model_info *info, const weir_engine *engine,
                         const weir_input *given, size_t count, weir_tensor **tensors,
                         weir_shape *shapes) {
@@ -113,10 +123,7 @@ weir_status ports_match(const weir_model_info *info, const weir_engine *engine,
             return fail(WEIR_INVALID_ARGUMENT, "inputs[%zu] has no name or no tensor", i);
         }
         size_t index = find_input(info, name, i);
-        if (index == info->input_count) {
-            return fail(WEIR_INVALID_ARGUMENT, "the model has no input \"%s\"; it takes %s", name,
-                        inputs_phrase(info, NULL).text);
-        }
+        if (index == info->input_count) return ports_refuse_unknown_input(info, name);
         if (tensors[index]) return fail(WEIR_INVALID_ARGUMENT, "input \"%s\" is given twice", name);
         if (given[i].tensor->engine != engine) {
             return fail(WEIR_INVALID_ARGUMENT, "input \"%s\" belongs to another engine", name);
@@ -125,9 +132,7 @@ weir_status ports_match(const weir_model_info *info, const weir_engine *engine,
         TRY(weir_tensor_shape(given[i].tensor, &shapes[index]));
     }
     for (size_t i = 0; i < info->input_count; i++) {
-        if (tensors[i]) continue;
-        return fail(WEIR_INVALID_ARGUMENT, "input \"%s\" is missing; the model takes %s",
-                    info->inputs[i].name, inputs_phrase(info, NULL).text);
+        if (!tensors[i]) return ports_refuse_missing_input(info, i);
     }
     return WEIR_OK;
 }

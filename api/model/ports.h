@@ -14,6 +14,10 @@ weir_status ports_match(const weir_model_info *info, const weir_engine *engine,
                         const weir_input *given, size_t count, weir_tensor **tensors,
                         weir_shape *shapes);
 
+/* These fail, and say what the model takes. */
+weir_status ports_refuse_unknown_input(const weir_model_info *info, const char *name);
+weir_status ports_refuse_missing_input(const weir_model_info *info, size_t index);
+
 /* `likely` is tried first. */
 weir_status ports_find_output(const weir_model_info *info, const char *name, size_t likely,
                               size_t *out);

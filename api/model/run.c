@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "api/model/budget.h"
+
 /* Slot memory grows in steps of an eighth or less, so that slowly growing shapes seldom move it. */
 static size_t with_headroom(size_t bytes) {
     size_t step = BLOCK_ALIGNMENT;
@@ -53,9 +55,9 @@ weir_status run_plan(model_run *run) {
 }
 
 static weir_status reserve(weir_model *model, slot_memory *memory, bool pinned, size_t bytes,
-                           weir_var **out) {
-    if (!memory->var || memory->bytes < bytes) {
-        storage_request request = {model->options.device, pinned, with_headroom(bytes)};
+                           size_t most, weir_var **out) {
+    if (!memory->var || memory->bytes < bytes || memory->bytes > most) {
+        storage_request request = {model->options.device, pinned, MIN(with_headroom(bytes), most)};
         weir_var *larger;
         TRY(scratch_var_create(model->engine, &request, &larger));
         scratch_var_set_label(larger, model->label);
@@ -70,16 +72,20 @@ static weir_status reserve(weir_model *model, slot_memory *memory, bool pinned, 
 weir_status run_reserve_memory(model_run *run) {
     weir_model *model = run->model;
     const plan *plan = run->plan->plan;
-    slot *slot = &model->slots[run->slot];
     if (plan->staged || plan->custom_count) {
         TRY(weir_var_create(model->engine, &run->vars[RUN_PROGRESS]));
     }
     pthread_mutex_lock(&model->lock);
-    weir_status status =
-        reserve(model, &slot->arena, false, plan->arena_bytes, &run->vars[RUN_ARENA]);
+    size_t most;
+    weir_status status = budget_make_room(run, &most);
+    slot *slot = &model->slots[run->slot];
+    if (status == WEIR_OK) {
+        status =
+            reserve(model, &slot->arena, false, plan->arena_bytes, most, &run->vars[RUN_ARENA]);
+    }
     if (status == WEIR_OK && plan->staged) {
         size_t bytes = plan->staging_bytes + plan->exchange_bytes;
-        status = reserve(model, &slot->staging, true, bytes, &run->vars[RUN_STAGING]);
+        status = reserve(model, &slot->staging, true, bytes, SIZE_MAX, &run->vars[RUN_STAGING]);
     }
     pthread_mutex_unlock(&model->lock);
     return status;
