@@ -9,7 +9,9 @@ from pathlib import Path
 # A layer may include itself and those before it.
 LAYERS = ("include", "memory", "engine", "kernels", "graph", "api", "tests")
 # These may include only the public headers and their own, as a user's program would.
-CLIENTS = ("api/cli", "api/examples", "api/jvm", "api/mxnet", "api/python")
+CLIENTS = ("api/cli", "api/examples", "api/jvm", "api/mxnet", "api/python", "api/server")
+# These two make up one program, and share their headers.
+PROGRAM = ("api/cli", "api/server")
 
 SUFFIXES = {".c", ".h", ".cc", ".cpp", ".cu", ".cuh", ".inc", ".def"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
@@ -26,6 +28,8 @@ def resolve(root: Path, source: Path, name: str) -> Path | None:
 
 def objection(source: Path, header: Path) -> str | None:
     layer, header_layer = source.parts[0], header.parts[0]
+    if all(any(map(path.is_relative_to, PROGRAM)) for path in (source, header)):
+        return None
     for client in CLIENTS:
         if source.is_relative_to(client):
             allowed = header_layer == "include" or header.is_relative_to(client)

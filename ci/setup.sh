@@ -146,7 +146,8 @@ need_cuda() {
 }
 
 need_compilers() {
-    need_packages cmake ninja-build gcc g++ libdlpack-dev libgtest-dev libjansson-dev pkg-config
+    need_packages cmake ninja-build gcc g++ libdlpack-dev libgtest-dev libjansson-dev pkg-config \
+        libmicrohttpd-dev zlib1g-dev
     need_venv
     python -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||
         need_packages python3-dev

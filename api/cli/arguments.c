@@ -76,7 +76,7 @@ bool parse_arguments(const command *command, char **arguments, settings *setting
             return false;
         }
     }
-    if (command->takes_model && !settings->model) {
+    if (command->takes_model && !command->model_is_optional && !settings->model) {
         return fail_usage("%s needs a model, as in `%s`", command->name, command->example);
     }
     for (size_t i = 0; i < command->required_count; i++) {

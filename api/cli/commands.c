@@ -1,5 +1,7 @@
 #include "api/cli/commands.h"
 
+#include "api/cli/serve_settings.h"
+
 #define MXNET_OPTIONS &params_option, &select_option, &pooling_option
 #define ENGINE_OPTIONS &device_option, &threads_option, &precision_option, &plugin_option
 
@@ -18,6 +20,25 @@ const command commands[] = {
                     ENGINE_OPTIONS, &trace_option, &json_option},
         .required_count = 1,
         .run = run_command,
+    },
+    {
+        .name = "serve",
+        .summary = "Serve models over HTTP, to Triton's clients",
+        .description = "Serves a model repository, or one ONNX or MXNet file, through the Open "
+                       "Inference Protocol, and batches the requests. On SIGTERM or SIGINT it "
+                       "answers what it has accepted, and exits with 0.",
+        .example = "weir serve --model-repository models --http-port 8000",
+        .takes_model = true,
+        .model_is_optional = true,
+        .options = {&repository_option, &model_name_option,    &address_option,
+                    &port_option,       &metrics_port_option,  &control_option,
+                    &load_model_option, &exit_on_error_option, &strict_option,
+                    &token_option,      &certificate_option,   &key_option,
+                    &input_size_option, &held_size_option,     &connections_option,
+                    &idle_option,       &http_threads_option,  &budget_option,
+                    &grace_option,      &drain_option,         &shape_option,
+                    MXNET_OPTIONS,      ENGINE_OPTIONS,        &trace_option},
+        .run = serve_command,
     },
     {
         .name = "bench",

@@ -4,14 +4,14 @@
 
 #include "api/cli/settings.h"
 
-#define MAX_OPTIONS 16
+#define MAX_OPTIONS 32
 
 typedef struct command {
     const char *name;
     const char *summary;
     const char *description;
     const char *example;
-    bool takes_model;
+    bool takes_model, model_is_optional;
     const option *options[MAX_OPTIONS + 1]; /* Ends with NULL. */
     size_t required_count;                  /* The first so many options must be given. */
     bool (*run)(const settings *settings);
@@ -22,6 +22,7 @@ extern const command commands[];
 
 bool run_command(const settings *settings);
 bool bench_command(const settings *settings);
+bool serve_command(const settings *settings);
 bool inspect_command(const settings *settings);
 bool doctor_command(const settings *settings);
 

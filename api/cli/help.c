@@ -34,7 +34,10 @@ void print_overview(void) {
 }
 
 void print_command_help(const command *command) {
-    printf("Usage: weir %s%s", command->name, command->takes_model ? " MODEL" : "");
+    printf("Usage: weir %s%s", command->name,
+           command->model_is_optional ? " [MODEL]"
+           : command->takes_model     ? " MODEL"
+                                      : "");
     for (size_t i = 0; i < command->required_count; i++) {
         printf(" %s %s", command->options[i]->name, command->options[i]->value);
     }
@@ -44,6 +47,10 @@ void print_command_help(const command *command) {
     for (const option *const *each = command->options; *each; each++) {
         const option *option = *each;
         int column = printf("  %s %s", option->name, option->value ? option->value : "");
+        if (column >= HELP_COLUMN) {
+            putchar('\n');
+            column = 0;
+        }
         print_wrapped(option->help, column, HELP_COLUMN);
     }
     printf("\nExample:\n  %s\n", command->example);

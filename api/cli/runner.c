@@ -24,14 +24,18 @@ static bool load_models(runner *runner, const settings *settings, const mxnet_fi
     return true;
 }
 
-bool runner_open(runner *runner, const settings *settings) {
+bool runner_start(runner *runner, const settings *settings) {
     *runner = (struct runner){0};
     for (size_t i = 0; i < settings->plugins.count; i++) {
         if (!check(weir_plugin_load(settings->plugins.items[i]))) return false;
     }
     weir_engine_options engine = {
         .struct_size = sizeof engine, .threads = (int)settings->threads, .trace = settings->trace};
-    if (!check(weir_engine_create(&engine, &runner->engine))) return false;
+    return check(weir_engine_create(&engine, &runner->engine));
+}
+
+bool runner_open(runner *runner, const settings *settings) {
+    if (!runner_start(runner, settings)) return false;
     if (is_mxnet_model(settings)) {
         mxnet_files files;
         bool ok = mxnet_files_open(&files, settings) && load_models(runner, settings, &files);

@@ -16,6 +16,9 @@ typedef struct runner {
 /* runner_close is due even after a failure. */
 bool runner_open(runner *runner, const settings *settings);
 
+/* The same with the plug-ins and the engine alone. */
+bool runner_start(runner *runner, const settings *settings);
+
 /* Drains and shuts the engine down, and fills `leaks` unless it is NULL. After a recorded failure,
  * work that has not started is cancelled. Idempotent. */
 bool runner_close(runner *runner, weir_leaks *leaks);

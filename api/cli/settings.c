@@ -8,11 +8,12 @@
 #include <strings.h>
 
 #include "api/cli/failure.h"
+#include "api/cli/serve_settings.h"
 
 enum { MAX_THREADS = 1024, MAX_SECONDS = 86400 };
 
 settings settings_defaults(void) {
-    return (settings){.device_count = 1, .seconds = 3};
+    return (settings){.device_count = 1, .seconds = 3, .serve = serve_defaults()};
 }
 
 void settings_free(settings *settings) {
@@ -20,9 +21,10 @@ void settings_free(settings *settings) {
     free(settings->shapes.items);
     free(settings->plugins.items);
     free(settings->selected.items);
+    free(settings->serve.models.items);
 }
 
-static bool list_add(string_list *list, const char *item) {
+bool list_add(string_list *list, const char *item) {
     const char **items = realloc(list->items, (list->count + 1) * sizeof *items);
     if (!items) return fail_no_memory();
     items[list->count++] = item;
@@ -30,8 +32,7 @@ static bool list_add(string_list *list, const char *item) {
     return true;
 }
 
-/* Reads the digits at `*text`, and moves past them. */
-static bool take_number(const char **text, int64_t *out) {
+bool take_number(const char **text, int64_t *out) {
     if (!isdigit((unsigned char)**text)) return false;
     char *end;
     errno = 0;
@@ -40,11 +41,12 @@ static bool take_number(const char **text, int64_t *out) {
     return errno == 0;
 }
 
-static bool parse_count(const option *option, const char *value, int64_t most, int64_t *out) {
+bool parse_between(const option *option, const char *value, int64_t least, int64_t most,
+                   int64_t *out) {
     const char *rest = value;
-    if (take_number(&rest, out) && !*rest && *out >= 1 && *out <= most) return true;
-    return fail_usage("%s takes a whole number from 1 to %" PRId64 ", not \"%s\"", option->name,
-                      most, value);
+    if (take_number(&rest, out) && !*rest && *out >= least && *out <= most) return true;
+    return fail_usage("%s takes a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"",
+                      option->name, least, most, value);
 }
 
 bool parse_sizes(const char *argument, weir_shape *out) {
@@ -136,7 +138,7 @@ const option output_option = {
     "--output", "DIR", "The folder for the outputs; made if it is missing.", false, set_output};
 
 static bool set_batch_size(settings *settings, const option *option, const char *value) {
-    return parse_count(option, value, INT32_MAX, &settings->batch_size);
+    return parse_between(option, value, 1, INT32_MAX, &settings->batch_size);
 }
 
 const option batch_size_option = {
@@ -157,7 +159,7 @@ const option seconds_option = {
     "--seconds", "S", "How long to measure, after the warm-up. Default: 3.", false, set_seconds};
 
 static bool set_concurrency(settings *settings, const option *option, const char *value) {
-    return parse_count(option, value, MAX_THREADS, &settings->concurrency);
+    return parse_between(option, value, 1, MAX_THREADS, &settings->concurrency);
 }
 
 const option concurrency_option = {
@@ -214,7 +216,7 @@ const option device_option = {"--device", "DEVICES",
                               set_devices};
 
 static bool set_threads(settings *settings, const option *option, const char *value) {
-    return parse_count(option, value, MAX_THREADS, &settings->threads);
+    return parse_between(option, value, 1, MAX_THREADS, &settings->threads);
 }
 
 const option threads_option = {

@@ -14,6 +14,16 @@ typedef struct string_list {
     const char **items;
 } string_list;
 
+typedef struct serve_settings {
+    const char *repository, *model_name, *address, *token_file, *certificate_file, *key_file;
+    string_list models;
+    int64_t port, metrics_port; /* The second is -1 if not given. */
+    int64_t max_input_size, max_held_size, max_connections, idle_seconds;
+    int64_t threads, memory_budget; /* 0 if not given. */
+    int64_t grace_seconds, drain_seconds;
+    bool explicit_control, exit_on_error, strict_readiness;
+} serve_settings;
+
 /* The strings are argv's. */
 typedef struct settings {
     const char *model;
@@ -29,6 +39,7 @@ typedef struct settings {
     int64_t threads, batch_size, concurrency; /* 0 if not given. */
     double seconds;
     bool json, plan;
+    serve_settings serve;
 } settings;
 
 typedef struct option {
@@ -45,6 +56,14 @@ extern const option input_option, shape_option, output_option, batch_size_option
 
 settings settings_defaults(void);
 void settings_free(settings *settings);
+
+bool list_add(string_list *list, const char *item);
+
+/* Reads the digits at `*text`, and moves past them. */
+bool take_number(const char **text, int64_t *out);
+
+bool parse_between(const option *option, const char *value, int64_t least, int64_t most,
+                   int64_t *out);
 
 /* Reads the sizes of a --shape, which follow its last '='. The type is left unset. */
 bool parse_sizes(const char *argument, weir_shape *out);

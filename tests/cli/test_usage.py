@@ -7,7 +7,7 @@ import pytest
 
 pytestmark = pytest.mark.sanitized
 
-COMMANDS = ["run", "bench", "inspect", "doctor"]
+COMMANDS = ["run", "serve", "bench", "inspect", "doctor"]
 
 
 def test_version(weir):

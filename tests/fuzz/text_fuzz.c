@@ -167,7 +167,7 @@ static void command_line(input *in) {
     bool parsed = command && parse_arguments(command, in->parts + 1, &given);
     REQUIRE(parsed != failure_recorded());
     if (parsed) {
-        REQUIRE(command->takes_model == (given.model != NULL));
+        REQUIRE(command->model_is_optional || command->takes_model == (given.model != NULL));
         REQUIRE(given.device_count >= 1 && given.device_count <= MAX_DEVICES);
         REQUIRE(given.threads >= 0 && given.concurrency >= 0 && given.batch_size >= 0);
         REQUIRE(given.seconds > 0 && given.seconds <= 86400);
