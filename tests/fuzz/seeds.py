@@ -13,6 +13,7 @@ import numpy as np
 
 from tests.fuzz.mxnet_seeds import params_seeds, symbol_seeds
 from tests.fuzz.onnx_seeds import onnx_seeds
+from tests.fuzz.request_seeds import request_seeds
 from tests.support import ROOT
 
 
@@ -46,6 +47,7 @@ def text_seeds() -> Iterator[bytes]:
         "bench m --shape x=2x3x4 x=y=1,4 --seconds 2.5 --concurrency 4 --device cuda:0,CPU",
         "inspect --plan --shape 1X3X9 --precision fp32 -- -m.onnx",
         f"bench m --trace t.json --device {many_devices}",
+        "serve --model-repository m --http-port 0 --http-max-input-size 64MiB --load-model *",
         "doctor --json",
     ]
     texts = {
@@ -76,9 +78,10 @@ TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], list[str]]] = {
     "mxnet_symbol": (symbol_seeds, ["graph/formats/mxnet/*.c"]),
     "npy": (npy_seeds, ["graph/formats/npy_header.c", "engine/base/shape.c"]),
     "onnx": (onnx_seeds, ["graph/formats/onnx/*.c"]),
+    "request": (request_seeds, ["api/server/protocol/*.c"]),
     "text": (
         text_seeds,
-        ["api/cli/commands.c", "api/cli/settings.c", "engine/settings.c", "engine/device/*.c"],
+        ["api/cli/commands.c", "api/cli/*settings.c", "engine/settings.c", "engine/device/*.c"],
     ),
 }
 

@@ -55,11 +55,6 @@ bool exchange_inflate(exchange *exchange) {
                           &exchange->problem);
 }
 
-void exchange_compress(exchange *exchange) {
-    if (exchange->compressed || !exchange->answer_coding || !exchange->answer.size) return;
-    exchange->compressed = buffer_deflate(&exchange->answer, exchange->answer_coding);
-}
-
 /* The time taken depends on the length of `given` alone. */
 static bool matches_token(const char *given, const char *token) {
     size_t given_length = strlen(given), length = strlen(token);
@@ -122,8 +117,9 @@ static bool admit(exchange *exchange, const entrance *entrance, const char *meth
                            "the server has its limit of %d connections (--http-max-connections)",
                            service->options.max_connections);
     }
-    exchange->answer_coding = coding_for_answer(header(exchange, "Accept-Encoding"));
     if (strcmp(route->method, "POST") != 0) return true;
+    exchange->keeps_body = true;
+    exchange->answer_coding = coding_for_answer(header(exchange, "Accept-Encoding"));
     exchange->json_size_header = header(exchange, "Inference-Header-Content-Length");
     /* Bytes are charged as they arrive, so that a promise alone keeps nobody out. */
     return takes_work(exchange) &&
@@ -184,8 +180,6 @@ static enum MHD_Result send_answer(exchange *exchange) {
         buffer_print(answer, "{\"error\":");
         write_string(answer, problem->text, strlen(problem->text));
         buffer_print(answer, "}");
-    } else {
-        exchange_compress(exchange);
     }
     if (answer->failed) return MHD_NO;
     client_await_reading(exchange->client, answer->size);
@@ -226,6 +220,7 @@ static enum MHD_Result receive(exchange *exchange, const char *bytes, size_t siz
     exchange->received += size;
     client_received(exchange->client, size);
     if (!exchange->problem.status && fits_limit(exchange, exchange->received) &&
+        exchange->keeps_body &&
         buffer_reserve(&exchange->body, size, exchange->expected, &exchange->problem)) {
         buffer_append(&exchange->body, bytes, size);
         return MHD_YES;

@@ -18,7 +18,7 @@ typedef struct exchange {
     buffer body;
     size_t received, expected;
     coding body_coding;
-    bool handled, accepted, must_close;
+    bool keeps_body, handled, accepted, must_close;
     job job;
     /* Optional: what the connection's thread does once it is resumed. */
     void (*finish)(void *exchange);
@@ -55,9 +55,6 @@ void exchange_resume(exchange *exchange);
 void exchange_hand_over(exchange *exchange, workers *workers, void (*run)(void *exchange));
 
 bool exchange_inflate(exchange *exchange);
-
-/* Compresses the answer if the client asked for that, and it is not done yet. */
-void exchange_compress(exchange *exchange);
 
 /* Whether a call to the repository succeeded; if not, its message becomes the problem. */
 bool exchange_check(exchange *exchange, repository_result result);

@@ -12,7 +12,9 @@ static void write_answer(void *user) {
         problem_set(&exchange->problem, http_status_of(response->status), "%s", response->message);
     } else if (infer_response_write(exchange->model, &exchange->request, response,
                                     &exchange->answer, &exchange->json_size, &exchange->problem)) {
-        exchange_compress(exchange);
+        /* Only here: Triton's asyncio client accepts gzip on every route, but inflates no other. */
+        exchange->compressed = exchange->answer_coding != CODING_IDENTITY &&
+                               buffer_deflate(&exchange->answer, exchange->answer_coding);
     }
 }
 

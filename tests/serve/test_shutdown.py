@@ -1,0 +1,99 @@
+"""Signals. The harness requires an exit status of 0, which the server gives only if nothing leaked."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from http.client import HTTPException
+
+import numpy as np
+import pytest
+
+from tests.serve.harness import wait_until
+from tests.serve.models import counter, echo, noise, scale
+from tests.serve.sockets import dial, head
+
+pytestmark = pytest.mark.sanitized
+
+HELD = "max_batch_size: 32 dynamic_batching { max_queue_delay_microseconds: 3600000000 }"
+ENDLESS = {"steps": np.array([2**62])}
+
+
+def start_endless_run(server, connection):
+    connection.send_infer("counter", ENDLESS)
+    # It holds bytes from its arrival, and the thread that took them goes straight on to submit it.
+    wait_until(lambda: server.metric("weir_http_held_bytes") > 256)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_ready_fails_first_then_work_is_refused_and_what_was_accepted_is_answered(
+    serve, repository, number
+):
+    """triton 6230"""
+    repository.add("held", scale(), HELD)
+    repository.add("scale", scale())
+    repository.add("counter", counter())
+    server = serve("--exit-grace-secs", 3600, "--exit-timeout-secs", 3600)
+    inputs = [noise(1, 4, seed=seed) for seed in range(5)]
+    with ExitStack() as stack:
+        kept, busy, *queued = (stack.enter_context(server.connect()) for _ in range(7))
+        kept.call("GET", "/v2/health/ready").ok()
+        start_endless_run(server, busy)
+        for connection, x in zip(queued, inputs, strict=True):
+            connection.send_infer("held", {"x": x})
+        wait_until(lambda: server.metric("nv_inference_pending_request_count", model="held") == 5)
+
+        server.process.send_signal(number)
+        wait_until(lambda: server.get("/v2/health/ready").status == 503)
+        assert server.get("/v2/models/scale/ready").status == 503
+        assert server.infer("scale", {"x": inputs[0]}).ok().headers["Connection"] == "close"
+
+        server.process.send_signal(number)  # Ends the grace period.
+        for connection, x in zip(queued, inputs, strict=True):
+            np.testing.assert_array_equal(connection.receive().outputs["y"], 2 * x)
+        server.get("/v2/health/live").ok()
+        for reply in (kept.infer("scale", {"x": x}), server.infer("scale", {"x": x})):
+            assert reply.status == 503 and "shutting down" in reply.error
+    server.wait()  # The endless run's client has left.
+
+
+def test_what_outlasts_the_drain_is_cancelled(serve, repository):
+    repository.add("counter", counter())
+    server = serve("--exit-timeout-secs", 0)
+    with server.connect() as busy:
+        start_endless_run(server, busy)
+        with dial(server), dial(server, head("counter", 99) + b"{"):
+            assert "cancelling" in server.stop()
+        assert busy.receive().status == 503
+
+
+def test_a_large_answer_is_sent_whole(serve, repository):
+    repository.add("echo", echo())
+    server, x = serve("--exit-timeout-secs", 3600), noise(1, 4 << 20)
+    with server.connect() as connection:
+        connection.send_infer("echo", {"x": x})
+        wait_until(lambda: server.metric("nv_inference_request_success") == 1)
+        server.process.terminate()
+        wait_until(lambda: server.infer("echo", {"x": x[:, :1]}).status == 503)
+        assert connection.receive().outputs["y"].tobytes() == x.tobytes()
+    server.wait()
+
+
+def test_a_signal_under_load(serve, repository):
+    repository.add("echo", echo())
+    server = serve("--http-thread-count", 2)
+
+    def call_until_refused(seed):
+        x = noise(1, 40000 if seed % 2 else 4, seed=seed)
+        with server.connect() as connection, suppress(ConnectionError, HTTPException):
+            while (reply := connection.infer("echo", {"x": x})).status == 200:
+                np.testing.assert_array_equal(reply.outputs["y"], x)
+            assert reply.status == 503
+
+    with ThreadPoolExecutor(8) as pool:
+        clients = [pool.submit(call_until_refused, seed) for seed in range(8)]
+        try:
+            wait_until(lambda: server.metric("nv_inference_request_success") >= 100)
+        finally:
+            server.stop()
+        for client in clients:
+            client.result()
