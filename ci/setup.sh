@@ -164,7 +164,7 @@ need_test_dependencies() {
     need_compilers
     need_onednn
     need_cuda
-    need_packages valgrind default-jdk-headless junit4 scala
+    need_packages valgrind openssl default-jdk-headless junit4 scala
     need_python test
 }
 

@@ -56,7 +56,8 @@ def test_the_size_of_a_body(serve):
         connection.request("POST", INFER, iter([bytes(KIB)] * 65), RAW)
         replies.append(connection.receive())
     for reply in replies:
-        assert reply.status == 413 and "65536 bytes" in reply.error
+        assert reply.status == 413
+        assert "65536 bytes" in reply.error
     with server.connect() as connection, pytest.raises(ConnectionError):
         connection.request("POST", INFER, iter(lambda: bytes(KIB), None), RAW)
     wait_until(lambda: held(server) == 0)
@@ -91,7 +92,8 @@ def test_requests_share_a_budget_and_only_bytes_that_came_count(serve):
         wait_until(lambda: held(server) >= len(body) - 1)
         for _ in range(10):
             reply = server.post(INFER, body, RAW)
-            assert reply.status == 503 and "262144 bytes" in reply.error
+            assert reply.status == 503
+            assert "262144 bytes" in reply.error
         assert held(server) <= 256 * KIB
         assert_serves(server)
         server.get("/v2/health/ready").ok()
@@ -109,7 +111,8 @@ def test_connections_past_the_limit_are_told_so(serve):
         for connection in connections:
             connection.call("GET", "/v2").ok()
         reply = server.infer("echo", {"x": noise(1, 50000)})
-        assert reply.status == 503 and "3 connections" in reply.error
+        assert reply.status == 503
+        assert "3 connections" in reply.error
         server.get("/v2/health/live").ok()
         for connection in connections:
             connection.infer("echo", {"x": noise(1, 2)}).ok()
@@ -160,7 +163,8 @@ def test_a_full_queue_and_a_timeout_are_503(serve, repository):
             connection.send_infer("held", {"x": x})
         wait_until(lambda: server.metric("nv_inference_pending_request_count", model="held") == 2)
         for reply in server.infer_together("held", [{"x": x}] * 20):
-            assert reply.status == 503 and "queue" in reply.error
+            assert reply.status == 503
+            assert "queue" in reply.error
         assert_serves(server)
         server.stop()
         for connection in (first, second):

@@ -276,7 +276,8 @@ def test_a_bad_body_is_refused_with_its_cause_and_the_connection_goes_on(server)
         opened = connection.sock
         for body, cause in BAD_BODIES:
             reply = connection.call("POST", INFER, body)
-            assert reply.status == 400 and cause in reply.error, (cause, reply.body)
+            assert cause in reply.error
+            assert reply.status == 400, cause
         body, headers = encode_request({"x": X})
         assert "33 bytes" in connection.call("POST", INFER, body + b"!", headers).error
         for length in ("-1", "x", str(len(body) + 1), "9" * 30):

@@ -1,4 +1,4 @@
-"""Signals. The harness requires an exit status of 0, which the server gives only if nothing leaked."""
+"""Signals. The harness requires exit status 0, which the server gives only if nothing leaked."""
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -8,9 +8,11 @@ from http.client import HTTPException
 import numpy as np
 import pytest
 
+from tests.plugins import compile_plugin
 from tests.serve.harness import wait_until
 from tests.serve.models import counter, echo, noise, scale
 from tests.serve.sockets import dial, head
+from tests.support import ROOT
 
 pytestmark = pytest.mark.sanitized
 
@@ -52,7 +54,8 @@ def test_ready_fails_first_then_work_is_refused_and_what_was_accepted_is_answere
             np.testing.assert_array_equal(connection.receive().outputs["y"], 2 * x)
         server.get("/v2/health/live").ok()
         for reply in (kept.infer("scale", {"x": x}), server.infer("scale", {"x": x})):
-            assert reply.status == 503 and "shutting down" in reply.error
+            assert reply.status == 503
+            assert "shutting down" in reply.error
     server.wait()  # The endless run's client has left.
 
 
@@ -97,3 +100,33 @@ def test_a_signal_under_load(serve, repository):
             server.stop()
         for client in clients:
             client.result()
+
+
+FAULT_PLUGIN = f"""
+#include <dlfcn.h>
+#include <weir/custom.h>
+#include "{ROOT}/tests/simgpu/simgpu.h"
+
+weir_status weir_plugin_init(void) {{
+    const simgpu_controls *sim = dlsym(dlopen("libcuda.so.1", RTLD_NOW), SIMGPU_CONTROLS);
+    sim->fault_launch(20, 700); /* An illegal address, some time after the warm-up. */
+    return WEIR_OK;
+}}
+"""
+
+
+def test_health_fails_after_a_device_fault(serve, repository, simulated_weir, tmp_path):
+    """triton 3627"""
+    repository.add("scale", scale())
+    plugin = compile_plugin(tmp_path / "fault.so", FAULT_PLUGIN)
+    server = serve("--device", "cuda:0", "--plugin", plugin, weir=simulated_weir)
+    paths = ["/v2/health/live", "/v2/health/ready", "/v2/models/scale/ready"]
+    assert [server.get(path).status for path in paths] == [200] * 3
+    inputs = {"x": noise(1, 4)}
+    wait_until(lambda: server.infer("scale", inputs).status != 200)
+    for reply in server.infer_together("scale", [inputs] * 4):
+        assert reply.status == 500
+        assert "cuda:0" in reply.error
+    for path in paths:
+        assert server.get(path).status == 503
+        assert "cuda:0" in server.get(path).error
