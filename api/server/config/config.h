@@ -11,7 +11,9 @@ enum { CONFIG_MAX_SIZE = 1 << 20 }; /* Bytes that either reader accepts. */
 
 /* Both give the configuration as Triton's /config route spells it (snake_case, enums by name, int64
  * as JSON integers, repeated fields always arrays, maps as objects, only fields that were set), or
- * NULL with the cause in `error`. The caller releases the result. Any thread. */
+ * NULL with the cause in `error`, for which 512 bytes are enough. A real that is not finite is the
+ * string "NaN", "Infinity" or "-Infinity". Strings are UTF-8 with no NUL. The caller releases the
+ * result. Any thread. */
 
 /* config.pbtxt. Errors name line and column. */
 json_t *config_from_text(const char *text, size_t size, char *error, size_t error_size);
