@@ -169,6 +169,7 @@ static weir_status set_up(weir_batcher *batcher, weir_model *const *instances,
 
 static weir_status create(weir_model *const *instances, size_t count,
                           const weir_batcher_options *options, weir_batcher **out) {
+    TRY(check_instances(instances, count));
     weir_batcher *batcher = malloc(sizeof *batcher);
     if (!batcher) return fail_no_memory();
     *batcher = (weir_batcher){.engine = instances[0]->engine,
@@ -192,7 +193,7 @@ weir_status weir_batcher_create(weir_model *const *instances, size_t instance_co
     if (out) *out = NULL;
     if (!instances || !out) return fail_null_argument();
     if (!instance_count) return fail(WEIR_INVALID_ARGUMENT, "a batcher needs an instance");
-    TRY(check_instances(instances, instance_count));
+    if (!instances[0]) return fail(WEIR_INVALID_ARGUMENT, "instance 0 is NULL");
     weir_engine *engine = instances[0]->engine;
     TRY(engine_enter(engine));
     weir_status status = create(instances, instance_count, options, out);

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/batcher/mixing.h"
 #include "api/model/model.h"
-#include "graph/plan/plan.h"
 #include "kernels/half.h"
 
 /* Stands for every size but the batch in a trial plan. */
@@ -184,8 +184,15 @@ static weir_status compare_trials(const weir_model *model, region *memory) {
         if (follows) continue;
         status = refuse_output(&model->info.outputs[i], "it has not one row for each input row");
     }
-    if (two) plan_destroy(two);
-    if (three) plan_destroy(three);
+    const plan_step *step = three && status == WEIR_OK ? find_step_across_rows(two, three) : NULL;
+    if (step) {
+        status = fail(WEIR_INVALID_ARGUMENT,
+                      "node \"%s\" computes across the batch axis, so one request's answer would "
+                      "depend on another's; run this model with a largest batch of 0",
+                      step->name);
+    }
+    plan_destroy(two);
+    plan_destroy(three);
     return status;
 }
 

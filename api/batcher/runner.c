@@ -13,6 +13,7 @@ typedef struct runner {
     batch batch;  /* Its requests are also those that it is answering. */
     bool attends; /* It counts among the attendants. */
     bool retired;
+    size_t answering; /* Callbacks begun, which the batcher still counts as unanswered. */
 } runner;
 
 static void set_attending(runner *self, bool attends) {
@@ -60,15 +61,15 @@ static void answer(runner *self) {
         request_queue_remove(&batcher->queue, each);
     }
     pthread_mutex_unlock(&batcher->lock);
-    size_t count = 0;
     LIST_FOR_EACH (link, requests) {
         request *each = REQUEST_OF(link);
         list_remove(link);
+        self->answering++;
         each->done(each->user, &each->response);
-        count++;
     }
     pthread_mutex_lock(&batcher->lock);
-    batcher->unanswered -= count;
+    batcher->unanswered -= self->answering;
+    self->answering = 0;
     if (!batcher->unanswered) pthread_cond_broadcast(&batcher->emptied);
 }
 

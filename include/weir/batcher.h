@@ -91,8 +91,7 @@ typedef struct weir_request {
     size_t output_count;
     /* 0, or a level that the batcher lacks: its default. */
     uint64_t priority;
-    /* It covers the wait in the queue and, if the model depends on data, the run. 0: the default.
-     */
+    /* For the wait in the queue and, if the model depends on data, the run. 0: the default. */
     uint64_t timeout_us;
     /* Called exactly once, on an engine thread, perhaps before the submit has returned. It owns
      * `response`. It may submit, cancel and release, but must not wait. */
@@ -131,7 +130,8 @@ typedef struct weir_batch_stats {
 
 /* `instances` are loads of one model, on any devices of one engine. The batcher keeps them, so the
  * caller may release its own handles. With batching, a model whose inputs and outputs do not all
- * follow axis 0 is refused, by the name of one. `options` may be NULL. Any thread. */
+ * follow axis 0 is refused, by the name of one, and so is one that is seen to compute across rows.
+ * `options` may be NULL. Any thread. */
 WEIR_API weir_status weir_batcher_create(weir_model *const *instances, size_t instance_count,
                                          const weir_batcher_options *options, weir_batcher **out);
 
