@@ -1,5 +1,6 @@
 """Programs that are interrupted, fork, or exit with work pending. The argument names one."""
 
+import math
 import os
 import signal
 import sys
@@ -39,6 +40,8 @@ def interrupted() -> None:
     model, x = weir.Model(RELU, engine=engine), weir.tensor(X, engine=engine)
     endless = weir.Model(ENDLESS, engine=engine)
     expect_interrupt(lambda: endless.run({"x": [1], "go": True}))
+    with weir.Batcher(endless, 0) as batcher:
+        expect_interrupt(lambda: batcher.run({"x": [1], "go": True}))
     with held(x):
         future = model.submit({"x": x})
         for wait in (x.wait, x.numpy, x.__dlpack__, engine.wait, engine.close, future.result):
@@ -52,10 +55,13 @@ def interrupted() -> None:
 def forked() -> None:
     model, x = weir.Model(RELU), weir.tensor(X)
     array = model.submit({"x": X}).result()["y"]
+    batcher = weir.Batcher(model, 4, queue_delay=math.inf)
+    waiting = batcher.submit({"x": X})
     with held(x):
         future = model.submit({"x": x})
         if (child := os.fork()) == 0:
             assert isinstance(future.exception(), weir.ClosedError)
+            assert isinstance(waiting.exception(), weir.ClosedError)
             with suppress(weir.ClosedError):
                 model.run({"x": X})
                 raise AssertionError("an inherited model ran")
@@ -67,6 +73,7 @@ def forked() -> None:
             sys.exit(42)
         assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 42
     assert (future.result()["y"] == array).all()
+    assert (batcher.run({"x": X})["y"] == waiting.result()["y"]).all()
 
 
 def sleep_until(is_over: Callable[[], object]) -> None:
@@ -78,7 +85,9 @@ def work_pending() -> None:
     """It would take minutes to drain."""
     engine, variable, model = weir.default_engine(), weir.Variable(), weir.Model(SLOW)
     engine.push(sleep_until, weir.task_cancelled)
+    batcher = weir.Batcher(model, 2)
     for _ in range(200):
+        batcher.submit({"x": X})
         engine.push(time.sleep, 0.5, reads=[variable], writes=[variable])
         model.submit({"x": weir.from_dlpack(X.copy())}).add_done_callback(
             lambda _: time.sleep(0.01)
@@ -93,7 +102,9 @@ def daemons_inside_calls() -> None:
 
     plain, slow, endless = weir.Model(RELU), weir.Model(SLOW), weir.Model(ENDLESS)
     large = np.ones((100, 100), np.float32)
+    batcher = weir.Batcher(plain)
     for call in (
+        lambda: batcher.run({"x": X}),
         lambda: plain.run({"x": large}),
         lambda: slow.submit({"x": X}).result(),
         lambda: endless.run({"x": [1], "go": True}),

@@ -51,6 +51,7 @@ PyObject *tuple_of(const void *items, size_t count, size_t item_size,
 void *array_of(PyObject *tuple, size_t item_size, int (*convert)(PyObject *, void *));
 /* Converters for "O&". Text is lent by its object. */
 int to_text(PyObject *object, void *text);
+int to_uint64(PyObject *number, void *out); /* Unlike "K", it refuses what does not fit. */
 int to_device(PyObject *object, void *device);
 int to_sizes(PyObject *tuple, void *shape); /* Sets only the rank and the dims. */
 int to_shape(PyObject *pair, void *shape);
@@ -146,6 +147,18 @@ void give_object_back(void *lent); /* As loan_give_back. */
 
 /* mail.c */
 void mail_after_fork(void);
+typedef struct letter letter;
+letter *letter_to(PyObject *recipient);
+void letter_discard(letter *unsent);
+/* A request's `done`, whose `user` is a letter. Needs no GIL. */
+void post_response(void *user, weir_response *response);
+
+/* model.c */
+int to_model(PyObject *capsule, void *model);
+
+/* batcher.c */
+/* Its outputs, or else an exception, which is not raised. */
+PyObject *response_to_python(const weir_response *response);
 
 /* task.c */
 int to_var(PyObject *capsule_or_tensor, void *var);
@@ -153,6 +166,6 @@ bool running_task_names(weir_tensor *tensor); /* Needs no GIL. */
 
 extern PyMethodDef engine_functions[], tensor_functions[], import_functions[], export_functions[],
     model_functions[], invoke_functions[], task_functions[], mail_functions[], operator_functions[],
-    gate_functions[];
+    gate_functions[], batcher_functions[];
 
 #endif

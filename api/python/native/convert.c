@@ -89,6 +89,11 @@ int to_text(PyObject *object, void *text) {
     return 0;
 }
 
+int to_uint64(PyObject *number, void *out) {
+    *(uint64_t *)out = PyLong_AsUnsignedLongLong(number);
+    return !PyErr_Occurred();
+}
+
 int to_device(PyObject *object, void *device) {
     const char *text;
     return to_text(object, (void *)&text) && succeeded(weir_device_parse(text, device));

@@ -4,12 +4,13 @@
 
 #include <pthread.h>
 
-typedef struct letter {
+struct letter {
     struct letter *next;
     PyObject *recipient;
     weir_status status;
     char *message;
-} letter;
+    weir_response *response; /* A batcher's answer, in place of those two. */
+};
 
 static struct mailbox {
     pthread_mutex_t lock;
@@ -21,15 +22,39 @@ void mail_after_fork(void) {
     box = (struct mailbox){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, NULL};
 }
 
-static void post(void *user, weir_status status) {
-    letter *sent = user;
-    sent->status = status;
-    if (status != WEIR_OK) sent->message = strdup(weir_last_error());
+letter *letter_to(PyObject *recipient) {
+    letter *blank = calloc(1, sizeof *blank);
+    if (!blank) return (letter *)PyErr_NoMemory();
+    blank->recipient = Py_NewRef(recipient);
+    return blank;
+}
+
+void letter_discard(letter *unsent) {
+    Py_DECREF(unsent->recipient);
+    weir_response_release(unsent->response);
+    free(unsent->message);
+    free(unsent);
+}
+
+static void send_letter(letter *sent) {
     pthread_mutex_lock(&box.lock);
     *(box.first ? &box.last->next : &box.first) = sent;
     box.last = sent;
     pthread_cond_signal(&box.filled);
     pthread_mutex_unlock(&box.lock);
+}
+
+static void post(void *user, weir_status status) {
+    letter *sent = user;
+    sent->status = status;
+    if (status != WEIR_OK) sent->message = strdup(weir_last_error());
+    send_letter(sent);
+}
+
+void post_response(void *user, weir_response *response) {
+    letter *sent = user;
+    sent->response = response;
+    send_letter(sent);
 }
 
 static letter *await_letter(void) {
@@ -48,35 +73,33 @@ static PyObject *notify(PyObject *Py_UNUSED(self), PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O!O&O", engine_type, &engine, to_var, &var, &recipient)) {
         return NULL;
     }
-    letter *blank = calloc(1, sizeof *blank);
-    if (!blank) return PyErr_NoMemory();
-    blank->recipient = Py_NewRef(recipient);
+    letter *blank = letter_to(recipient);
+    if (!blank) return NULL;
     vigil watch = vigil_begin(FOR_EVER);
     PyThreadState *thread = PyEval_SaveThread();
     weir_status status = vigil_await_room(&watch, engine);
     if (status == WEIR_OK) status = weir_var_notify(var, post, blank);
     PyEval_RestoreThread(thread);
-    if (status != WEIR_OK) {
-        Py_DECREF(recipient);
-        free(blank);
-    }
+    if (status != WEIR_OK) letter_discard(blank);
     return vigil_end(&watch, status) ? Py_NewRef(Py_None) : NULL;
 }
 
-/* Waits for a letter, and calls its recipient with the failure or None. */
+static PyObject *news_in(const letter *taken) {
+    if (taken->response) return response_to_python(taken->response);
+    if (taken->status == WEIR_OK) return Py_NewRef(Py_None);
+    return error_of(taken->status,
+                    taken->message ? taken->message : weir_status_name(taken->status));
+}
+
+/* Waits for a letter, and calls its recipient with the failure, a response's outputs or None. */
 static PyObject *deliver(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(arguments)) {
     letter *taken;
     WITHOUT_GIL(taken = await_letter());
     loans_collect();
-    const char *message = taken->message ? taken->message : weir_status_name(taken->status);
-    PyObject *failure =
-        taken->status == WEIR_OK ? Py_NewRef(Py_None) : error_of(taken->status, message);
-    PyObject *result = PyObject_CallFunction(taken->recipient, "N", failure);
+    PyObject *result = PyObject_CallFunction(taken->recipient, "(N)", news_in(taken));
     if (!result) PyErr_WriteUnraisable(taken->recipient);
     Py_XDECREF(result);
-    Py_DECREF(taken->recipient);
-    free(taken->message);
-    free(taken);
+    letter_discard(taken);
     Py_RETURN_NONE;
 }
 

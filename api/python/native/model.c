@@ -7,7 +7,7 @@ static void destroy_model(PyObject *capsule) {
     weir_model_release(PyCapsule_GetPointer(capsule, MODEL_CAPSULE));
 }
 
-static int to_model(PyObject *capsule, void *model) {
+int to_model(PyObject *capsule, void *model) {
     return (*(weir_model **)model = PyCapsule_GetPointer(capsule, MODEL_CAPSULE)) != NULL;
 }
 
@@ -21,7 +21,8 @@ static PyObject *capsule_of(weir_status status, weir_model *model) {
 static int to_options(PyObject *tuple, void *options) {
     weir_model_options *out = options;
     *out = (weir_model_options){.struct_size = sizeof *out};
-    return PyArg_Parse(tuple, "(O&ii)", to_device, &out->device, &out->slots, &out->max_plans);
+    return PyArg_Parse(tuple, "(O&iiO&)", to_device, &out->device, &out->slots, &out->max_plans,
+                       to_uint64, &out->memory_budget);
 }
 
 static PyObject *model_load(PyObject *Py_UNUSED(self), PyObject *arguments) {

@@ -6,9 +6,11 @@ import os as _os
 import numpy as _np
 
 from weir import _dtypes, _errors, _exchange, _native
+from weir._batcher import Batcher, BatcherStatistics
 from weir._custom import Operator, Spec, load_plugin, register, unregister
 from weir._engine import Engine, Leaks, MemoryStats, Variable, default_engine, task_cancelled
 from weir._errors import (
+    BusyError,
     CancelledError,
     ClosedError,
     CorruptError,
@@ -23,13 +25,17 @@ from weir._errors import (
     UnsupportedError,
 )
 from weir._exchange import empty, from_dlpack, from_numpy, tensor
-from weir._future import Future
+from weir._future import AwaitableFuture, Future
 from weir._invoke import invoke, operators
 from weir._model import Model, Port
 from weir._system import Library, devices, libraries
 from weir._tensor import Tensor
 
 __all__ = [
+    "AwaitableFuture",
+    "Batcher",
+    "BatcherStatistics",
+    "BusyError",
     "CancelledError",
     "ClosedError",
     "CorruptError",

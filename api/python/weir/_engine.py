@@ -32,7 +32,7 @@ class Leaks(NamedTuple):
     bytes: int
 
 
-def _choose(what: str, choices: dict[Any, int], chosen: object) -> int:
+def choose(what: str, choices: dict[Any, int], chosen: object) -> int:
     if chosen not in choices:
         raise InvalidArgumentError(f"the {what} {chosen!r} is not one of {list(choices)}")
     return choices[chosen]
@@ -65,7 +65,7 @@ class Engine(_native.Engine):
         self = _native.engine_create(
             cls,
             threads or 0,
-            _choose("mode", _MODES, mode),
+            choose("mode", _MODES, mode),
             max_pending,
             memory_limit or 0,
             seed,
@@ -123,7 +123,7 @@ class Engine(_native.Engine):
             _handles("reads", reads),
             _handles("writes", writes) + work.variables,
             name or str(getattr(function, "__name__", "task")),
-            _choose("lane", _LANES, lane),
+            choose("lane", _LANES, lane),
             priority,
         )
         return future._watch(work)

@@ -38,7 +38,7 @@ class UnavailableError(Error, RuntimeError):
 
 
 class ClosedError(Error, RuntimeError):
-    """The engine has been closed, or belongs to the process that forked this one."""
+    """The engine or batcher has been closed, or belongs to the process that forked this one."""
 
 
 class CancelledError(Error, concurrent.futures.CancelledError):
@@ -50,7 +50,11 @@ class DeviceFaultError(Error, RuntimeError):
 
 
 class TimedOutError(Error, TimeoutError):
-    """The time ran out. The work goes on."""
+    """The time ran out. Work that was only waited for goes on."""
+
+
+class BusyError(Error, RuntimeError):
+    """A batcher's queue is full. Try again later."""
 
 
 BY_STATUS = (
@@ -66,6 +70,7 @@ BY_STATUS = (
     CancelledError,
     DeviceFaultError,
     TimedOutError,
+    BusyError,
 )
 
 

@@ -32,11 +32,15 @@ def _deliver_for_ever() -> None:
         _native.deliver()
 
 
-def _start_courier() -> None:
+def start_courier() -> None:
     if os.getpid() not in _couriers:
         thread = threading.Thread(target=_deliver_for_ever, name="weir-futures", daemon=True)
         if _couriers.setdefault(os.getpid(), thread) is thread:
             thread.start()
+
+
+def is_courier() -> bool:
+    return _couriers.get(os.getpid()) is threading.current_thread()
 
 
 class Work(NamedTuple):
@@ -45,8 +49,17 @@ class Work(NamedTuple):
     collect: Callable[[Error | None], Any]  # Gives the result, or raises.
 
 
-class Future(concurrent.futures.Future[T]):
-    """A `concurrent.futures.Future` that can also be awaited.
+class AwaitableFuture(concurrent.futures.Future[T]):
+    """A `concurrent.futures.Future` that can also be awaited."""
+
+    def __await__(self) -> Generator[Any, None, T]:
+        import asyncio  # It is slow to import, and whoever awaits has done so.
+
+        return asyncio.wrap_future(self).__await__()
+
+
+class Future(AwaitableFuture[T]):
+    """The future of a task or a run, which can be awaited.
 
     Callbacks run on a thread that waits for it, or else on the one thread "weir-futures".
     """
@@ -56,11 +69,6 @@ class Future(concurrent.futures.Future[T]):
         self._work: Work | None = work
         self._turn = threading.Lock()
         self._begun = self._abandoned = False
-
-    def __await__(self) -> Generator[Any, None, T]:
-        import asyncio  # It is slow to import, and whoever awaits has done so.
-
-        return asyncio.wrap_future(self).__await__()
 
     def result(self, timeout: float | None = None) -> T:
         self._wait(timeout)
@@ -86,7 +94,7 @@ class Future(concurrent.futures.Future[T]):
 
     def _watch(self, work: Work) -> "Future[T]":
         """Called once the work is queued."""
-        _start_courier()
+        start_courier()
         work.engine._futures.add(self)
         try:
             _native.notify(work.engine, work.variables[0], self._settle)

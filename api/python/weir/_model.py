@@ -59,6 +59,7 @@ class Model:
 
     Models with the same `threads` share an engine, and so that budget of the CPU. `slots` is how
     many runs may execute at once, and `max_plans` how many shapes keep their plan (0: the default).
+    `memory_budget` bounds the bytes of its weights and runs (0: no limit).
     """
 
     engine: Engine
@@ -74,8 +75,9 @@ class Model:
         engine: Engine | None = None,
         slots: int = 0,
         max_plans: int = 0,
+        memory_budget: int = 0,
     ) -> None:
-        engine, options = _engine_for(threads, engine), (device, slots, max_plans)
+        engine, options = _engine_for(threads, engine), (device, slots, max_plans, memory_budget)
         if isinstance(source, str | os.PathLike):
             self._adopt(engine, _native.model_load(engine, options, os.fsencode(source)))
         elif isinstance(source, bytes | bytearray | memoryview | Proto):
@@ -99,6 +101,7 @@ class Model:
         engine: Engine | None = None,
         slots: int = 0,
         max_plans: int = 0,
+        memory_budget: int = 0,
     ) -> Self:
         """MXNet's files hold no shapes, so `inputs` gives an example of each: float32, or a Spec.
 
@@ -109,7 +112,7 @@ class Model:
         engine = _engine_for(threads, engine)
         handle = _native.model_load_mxnet(
             engine,
-            (device, slots, max_plans),
+            (device, slots, max_plans, memory_budget),
             os.fsencode(symbol),
             None if params is None else os.fsencode(params),
             tuple(zip(inputs, shapes, strict=True)),

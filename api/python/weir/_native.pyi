@@ -9,7 +9,8 @@ from weir._dtypes import Array, Elements, NativeShape
 
 _EngineT = TypeVar("_EngineT", bound=Engine)
 _Capsule: TypeAlias = object
-_Options: TypeAlias = tuple[str, int, int]
+_Options: TypeAlias = tuple[str, int, int, int]
+_Named: TypeAlias = tuple[tuple[str, Elements], ...]
 _Port: TypeAlias = tuple[str, NativeShape, tuple[str, ...]]
 _Component: TypeAlias = tuple[str, bool, str, str]
 
@@ -77,6 +78,38 @@ def from_dlpack(engine: Engine, capsule: _Capsule, stream: int, /) -> weir.Tenso
 def to_array(tensor: Tensor, /) -> Array: ...
 def to_dlpack(tensor: Tensor, stream: int, versioned: bool, /) -> _Capsule: ...
 def follow_stream(tensor: Tensor, stream: int, /) -> None: ...
+def batcher_create(
+    models: tuple[_Capsule, ...],
+    max_batch_size: int,
+    preferred_sizes: tuple[int, ...],
+    queue_delay_us: int,
+    priority_levels: int,
+    default_priority: int,
+    default_timeout_us: int,
+    timeout_action: int,
+    max_queue_size: int,
+    max_queue_bytes: int,
+    batches_in_flight: int,
+    padding: tuple[tuple[str, int, float], ...],
+    buckets: tuple[int, ...],
+    /,
+) -> _Capsule: ...
+def batcher_submit(
+    batcher: _Capsule,
+    inputs: _Named,
+    outputs: tuple[str, ...],
+    priority: int,
+    timeout_us: int,
+    recipient: Callable[[BaseException | _Named], object],
+    /,
+) -> int: ...
+def batcher_cancel(batcher: _Capsule, ticket: int, /) -> None: ...
+def batcher_warm_up(batcher: _Capsule, inputs: _Named, /) -> None: ...
+def batcher_check(batcher: _Capsule, /) -> None: ...
+def batcher_statistics(
+    batcher: _Capsule, capacity: int, /
+) -> tuple[tuple[int, ...], tuple[tuple[int, int], ...]]: ...
+def batcher_close(batcher: _Capsule, cancel: bool, seconds: float, /) -> None: ...
 def model_load(engine: Engine, options: _Options, path: bytes, /) -> _Capsule: ...
 def model_load_bytes(engine: Engine, options: _Options, file: Buffer, /) -> _Capsule: ...
 def model_load_mxnet(

@@ -19,7 +19,8 @@ public class WeirException extends RuntimeException {
         UNAVAILABLE(7),
         CANCELLED(9),
         DEVICE_FAULT(10),
-        TIMED_OUT(11);
+        TIMED_OUT(11),
+        BUSY(12);
 
         final int code;
 
