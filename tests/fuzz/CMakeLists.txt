@@ -37,3 +37,9 @@ foreach(source ${sources})
   add_dependencies(fuzzers fuzz_${name})
 endforeach()
 target_link_options(fuzz_onnx PRIVATE LINKER:--wrap=graph_add_node,--wrap=plan_create_for_stage)
+
+if(WEIR_WITH_SERVER) # For tests/serve/test_config_text.py.
+  add_executable(config_print config_print.c)
+  target_link_libraries(config_print PRIVATE weir_commands weir_objects)
+  set_target_properties(config_print PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
+endif()

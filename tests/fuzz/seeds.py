@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.fuzz.config_seeds import config_seeds
 from tests.fuzz.mxnet_seeds import params_seeds, symbol_seeds
 from tests.fuzz.onnx_seeds import onnx_seeds
 from tests.fuzz.request_seeds import request_seeds
@@ -74,6 +75,7 @@ def text_seeds() -> Iterator[bytes]:
 
 # Each target's seeds, and the sources whose short strings make its dictionary.
 TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], list[str]]] = {
+    "config": (config_seeds, ["api/server/config/*.c"]),
     "mxnet_params": (params_seeds, []),
     "mxnet_symbol": (symbol_seeds, ["graph/formats/mxnet/*.c"]),
     "npy": (npy_seeds, ["graph/formats/npy_header.c", "engine/base/shape.c"]),
