@@ -38,7 +38,7 @@ excerpt excerpt_of(const char *text, size_t length) {
     return result;
 }
 
-bool source_open(const char **text, size_t *size, phrase *why) {
+bool config_open(const char **text, size_t *size, phrase *why) {
     const char *start = *text;
     if (*size > CONFIG_MAX_SIZE) {
         phrase_add(why, "the configuration is longer than the limit of %d bytes", CONFIG_MAX_SIZE);
@@ -172,17 +172,17 @@ json_t *field_constant(const schema_field *field, const char *name, size_t lengt
     return field_mismatch(field, found, why);
 }
 
-bool object_put(json_t *object, const char *name, json_t *value, phrase *why) {
+bool store_field(json_t *object, const char *name, json_t *value, phrase *why) {
     return value && allocated(json_object_set_new(object, name, value) == 0, why);
 }
 
-bool list_add(json_t *list, json_t *value, phrase *why) {
+bool store_item(json_t *list, json_t *value, phrase *why) {
     return value && allocated(json_array_append_new(list, value) == 0, why);
 }
 
-bool map_put(json_t *map, const json_t *key, json_t *value, phrase *why) {
-    if (json_is_string(key)) return object_put(map, json_string_value(key), value, why);
+bool store_entry(json_t *map, const json_t *key, json_t *value, phrase *why) {
+    if (json_is_string(key)) return store_field(map, json_string_value(key), value, why);
     char digits[24];
     snprintf(digits, sizeof digits, "%lld", json_integer_value(key));
-    return object_put(map, digits, value, why);
+    return store_field(map, digits, value, why);
 }

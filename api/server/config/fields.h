@@ -15,7 +15,7 @@ typedef struct excerpt {
 excerpt excerpt_of(const char *text, size_t length);
 
 /* Passes a byte order mark. Refuses a text that is too long, or is UTF-16 or UTF-32. */
-bool source_open(const char **text, size_t *size, phrase *why);
+bool config_open(const char **text, size_t *size, phrase *why);
 
 /* Passes on what jansson has just made. */
 json_t *value_made(json_t *value, phrase *why);
@@ -41,9 +41,9 @@ json_t *field_constant(const schema_field *field, const char *name, size_t lengt
                        const char *found, phrase *why);
 
 /* These take over `value`, and fail if it is NULL. */
-bool object_put(json_t *object, const char *name, json_t *value, phrase *why);
-bool list_add(json_t *list, json_t *value, phrase *why);
+bool store_field(json_t *object, const char *name, json_t *value, phrase *why);
+bool store_item(json_t *list, json_t *value, phrase *why);
 /* `key` is lent, and is a string or an integer. The last value of a key stands. */
-bool map_put(json_t *map, const json_t *key, json_t *value, phrase *why);
+bool store_entry(json_t *map, const json_t *key, json_t *value, phrase *why);
 
 #endif

@@ -77,7 +77,7 @@ static json_t *convert_list(converter *converter, const schema_field *field, jso
         char subscript[24];
         snprintf(subscript, sizeof subscript, "[%zu]", i);
         json_t *item = convert_item(converter, field, json_array_get(given, i), subscript);
-        list = kept_if(list_add(list, item, &converter->why), list);
+        list = kept_if(store_item(list, item, &converter->why), list);
     }
     return list;
 }
@@ -95,8 +95,9 @@ static bool convert_entry(converter *converter, const schema_field *field, const
 
     json_t *quoted = value_made(json_string(name), &converter->why);
     json_t *key = quoted ? convert_value(converter, &key_field, quoted) : NULL;
-    bool stored = key && map_put(map, key, convert_item(converter, &value_field, given, subscript),
-                                 &converter->why);
+    bool stored =
+        key && store_entry(map, key, convert_item(converter, &value_field, given, subscript),
+                           &converter->why);
     json_decref(key);
     json_decref(quoted);
     return stored;
@@ -128,7 +129,7 @@ static bool convert_member(converter *converter, const schema_field *parent, con
     if (!field) return false;
     if (json_is_null(given)) return true;
     return field_is_free(parent, object, field, why) &&
-           object_put(object, field->name, convert_field(converter, field, given), why);
+           store_field(object, field->name, convert_field(converter, field, given), why);
 }
 
 static json_t *convert_message(converter *converter, const schema_field *field, json_t *given) {
@@ -158,7 +159,7 @@ static json_t *convert_value(converter *converter, const schema_field *field, js
 }
 
 static json_t *parse(const char *text, size_t size, phrase *why) {
-    if (!source_open(&text, &size, why)) return NULL;
+    if (!config_open(&text, &size, why)) return NULL;
     json_error_t error;
     json_t *given = json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
     if (given) return given;

@@ -151,10 +151,10 @@ static json_t *entry_part(parser *parser, const json_t *entry, const schema_fiel
 
 static bool read_item(parser *parser, const schema_field *field, json_t *items) {
     json_t *item = read_value(parser, field);
-    if (field->form == SCHEMA_LIST) return list_add(items, item, &parser->why);
+    if (field->form == SCHEMA_LIST) return store_item(items, item, &parser->why);
     json_t *key = item ? entry_part(parser, item, &field->message[0]) : NULL;
     bool stored =
-        key && map_put(items, key, entry_part(parser, item, &field->message[1]), &parser->why);
+        key && store_entry(items, key, entry_part(parser, item, &field->message[1]), &parser->why);
     json_decref(key);
     json_decref(item);
     return stored;
@@ -165,7 +165,7 @@ static bool read_items(parser *parser, const schema_field *field, json_t *object
     json_t *items = json_object_get(object, field->name);
     if (!items) {
         items = value_made(field->form == SCHEMA_MAP ? json_object() : json_array(), &parser->why);
-        if (!object_put(object, field->name, items, &parser->why)) return false;
+        if (!store_field(object, field->name, items, &parser->why)) return false;
     }
     if (!takes(parser, "[")) return read_item(parser, field, items);
     while (!takes(parser, "]")) {
@@ -189,7 +189,7 @@ static bool read_field(parser *parser, const schema_field *parent, json_t *objec
     takes(parser, ":");
     bool read = schema_repeats(field)
                     ? read_items(parser, field, object)
-                    : object_put(object, field->name, read_value(parser, field), why);
+                    : store_field(object, field->name, read_value(parser, field), why);
     if (read && !takes(parser, ",")) takes(parser, ";");
     return read;
 }
@@ -239,7 +239,7 @@ static json_t *read_file(parser *parser) {
 
 json_t *config_from_text(const char *text, size_t size, char *error, size_t error_size) {
     parser parser = {0};
-    if (!source_open(&text, &size, &parser.why)) {
+    if (!config_open(&text, &size, &parser.why)) {
         snprintf(error, error_size, "%s", parser.why.text);
         return NULL;
     }
