@@ -95,7 +95,8 @@ def typed_value(rng: random.Random, field: Any, value: Any) -> str:
             for part, quote in zip(parts, rng.choices("'\"", k=2), strict=False)
         )
     if field.type in RANGES:
-        return "-" * (value < 0) + rng.choice(["%d", "0x%x", "0X%X", "0%o"]) % abs(value)
+        form = rng.choice(["{}", "0x{:x}", "0X{:X}", "0{:o}"])
+        return ("-" if value < 0 else "") + form.format(abs(value))
     if not math.isfinite(value):
         return rng.choice([repr(value), json.dumps(value)])
     return rng.choice([repr(value), f"{value:.17E}", f"{value!r}f"])
