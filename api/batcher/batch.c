@@ -53,7 +53,7 @@ static weir_status gather(batch *batch, size_t index) {
     input->name = batch->layout->info->inputs[index].name;
     TRY(weir_tensor_create(batch->engine, &whole, &input->tensor));
     char *place = var_data(input->tensor->var);
-    size_t share = bytes_from(&whole, 0) / (size_t)batch->rows;
+    size_t share = bytes_from(&whole, batch->layout->max_rows ? 1 : 0); /* Of one row. */
     if (!share) return WEIR_OK;
     LIST_FOR_EACH (link, &batch->requests) {
         const request *each = REQUEST_OF(link);

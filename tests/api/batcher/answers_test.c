@@ -26,6 +26,8 @@ static void check_random_traffic(weir_engine *engine, weir_device one, weir_devi
     static const char *const names[] = {"pooled", "tokens"};
     weir_model *models[] = {load_model(engine, write_encoder(), one),
                             load_model(engine, write_encoder(), other)};
+    /* Each new shape is slow to plan for the simulated GPU, so it gets fewer. */
+    int64_t step = one.kind == WEIR_CPU ? 1 : 4;
     for (uint64_t seed = 1; seed <= seeds; seed++) {
         test_note("seed %d", (int)seed);
         test_random random = {seed};
@@ -41,7 +43,8 @@ static void check_random_traffic(weir_engine *engine, weir_device one, weir_devi
         CHECK_OK(weir_batcher_create(models, 2, &options, &batcher));
         uint64_t rows = 0;
         for (client *each = clients; each < clients + 48; each++) {
-            prepare(each, random_int(&random, 1, 3), random_int(&random, 0, 12));
+            int64_t length = random_int(&random, 0, 12 / step) * step;
+            prepare(each, random_int(&random, 1, 3), length);
             each->request.outputs = names;
             each->request.output_count = (size_t)random_int(&random, 0, 2);
             rows += (uint64_t)each->input.shape.dims[0];
