@@ -1,6 +1,5 @@
 #include "api/cli/serve_settings.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -22,18 +21,8 @@ serve_settings serve_defaults(void) {
 }
 
 static bool parse_bytes(const option *option, const char *value, int64_t *out) {
-    static const char units[] = "KMGT";
-    const char *rest = value;
-    if (take_number(&rest, out)) {
-        const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
-        int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-        bool ended = !*rest || (unit && (!rest[1] || strcasecmp(rest + 1, "iB") == 0));
-        if (ended && *out > 0 && *out <= (int64_t)1 << (48 - shift)) {
-            *out <<= shift;
-            return true;
-        }
-    }
-    return fail_usage("%s takes a number of bytes, such as 65536, 64K, 64M or 1G, not \"%s\"",
+    return is_byte_count(value, out) ||
+           fail_usage("%s takes a number of bytes, such as 65536, 64K, 64M or 1G, not \"%s\"",
                       option->name, value);
 }
 
