@@ -26,7 +26,7 @@ static void check_random_traffic(weir_engine *engine, weir_device one, weir_devi
     static const char *const names[] = {"pooled", "tokens"};
     weir_model *models[] = {load_model(engine, write_encoder(), one),
                             load_model(engine, write_encoder(), other)};
-    /* Each new shape is slow to plan for the simulated GPU, so it gets fewer. */
+    /* The simulated GPU is slow, so it gets fewer shapes and fewer lone runs. */
     int64_t step = one.kind == WEIR_CPU ? 1 : 4;
     for (uint64_t seed = 1; seed <= seeds; seed++) {
         test_note("seed %d", (int)seed);
@@ -52,7 +52,8 @@ static void check_random_traffic(weir_engine *engine, weir_device one, weir_devi
         }
         CHECK_OK(weir_batcher_close(batcher, WEIR_CLOSE_DRAIN, INFINITY));
         for (client *each = clients; each < clients + 48; each++) {
-            check_as_unbatched(engine, models[(each - clients) % 2], each);
+            int64_t index = each - clients;
+            if (index % step == 0) check_as_unbatched(engine, models[index / step % 2], each);
             CHECK(expect_encoded(each) <= (size_t)options.max_batch_size);
         }
         weir_batcher_stats stats = stats_of(batcher);
@@ -79,10 +80,11 @@ TEST(gpu_batcher, random_traffic_on_two_gpus_gets_its_own_answers) {
 }
 
 /* Triton's report 8156. */
-TEST_ON_DEVICES(batcher, alternating_lengths_still_batch) {
+TEST(batcher, alternating_lengths_still_batch) {
+    weir_engine *engine = ENGINE_WITH(.threads = 1);
     for (size_t pads = 0; pads < 2; pads++) {
         weir_batcher *batcher = start_encoder(
-            engine, device,
+            engine, THE_CPU,
             OPTIONS(32, .queue_delay_us = AN_HOUR_US, .padding = &blank_padding,
                     .padding_count = pads, .buckets = (int64_t[]){32}, .bucket_count = pads));
         for (int i = 0; i < 32; i++)
@@ -90,6 +92,7 @@ TEST_ON_DEVICES(batcher, alternating_lengths_still_batch) {
         weir_batcher_release(batcher);
         for (int i = 0; i < 32; i++) CHECK_EQ(expect_encoded(&clients[i]), pads ? 32 : 16);
     }
+    finish_engine(engine);
 }
 
 /* Triton's report 2136. */

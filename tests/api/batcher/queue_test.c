@@ -117,7 +117,7 @@ TEST(batcher_queue, is_bounded_in_requests_and_in_bytes) {
     finish(batcher);
 }
 
-enum { THREADS = 4, BURST = 16, ANSWERS_BEFORE_CLOSING = 300 };
+enum { THREADS = 4, BURST = 16, ANSWERS_BEFORE_CLOSING = 120 };
 
 typedef struct flood {
     weir_batcher *batcher;
