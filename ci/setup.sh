@@ -145,6 +145,22 @@ need_cuda() {
     use_prefix "$deps/cuda/nvidia/cudnn"
 }
 
+# unpack_package FOLDER PACKAGE: a Debian package's files, with none of its scripts run.
+unpack_package() {
+    local apt=(apt-get -qq -o "Dir::State::Lists=$1/apt" -o "Dir::Cache=$1/apt"
+        -o "APT::Sandbox::User=$(id -un)")
+    mkdir -p "$1/apt/partial" && "${apt[@]}" update &&
+        (cd "$1/apt" && "${apt[@]}" download "$2") &&
+        dpkg-deb --extract "$1"/apt/*.deb "$1" && rm -r "$1/apt"
+}
+
+# Unpacked, since to install it would start a web server on port 80.
+need_nginx() {
+    PATH=$PATH:/usr/sbin command -v nginx >/dev/null && return
+    need_packages libpcre2-8-0 openssl
+    fetch_once "$deps/nginx" nginx unpack_package "$deps/nginx" nginx
+}
+
 need_compilers() {
     need_packages cmake ninja-build gcc g++ libdlpack-dev libgtest-dev libjansson-dev pkg-config \
         libmicrohttpd-dev zlib1g-dev
@@ -165,6 +181,7 @@ need_test_dependencies() {
     need_onednn
     need_cuda
     need_packages valgrind openssl default-jdk-headless junit4 scala
+    need_nginx
     need_python test
 }
 

@@ -47,6 +47,7 @@ if(TARGET simgpu)
 endif()
 
 add_subdirectory(bench/pool)
+add_subdirectory(bench/serving)
 add_subdirectory(bench/scheduler)
 if(WEIR_BUILD_CLI)
   add_subdirectory(fuzz)

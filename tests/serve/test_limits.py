@@ -1,6 +1,7 @@
 """Clients that send too much, too slowly or not at all get a refusal, and harm no one."""
 
 import gzip
+import random
 import select
 from contextlib import ExitStack, suppress
 
@@ -150,6 +151,44 @@ def test_clients_that_leave_free_what_they_held(serve, repository):
     wait_until(lambda: server.metric("nv_inference_request_failure", **cancelled) == 1)
     wait_until(lambda: held(server) == 0)
     assert server.infer("counter", {"steps": np.array([3])}).outputs["count"] == 3
+
+
+def test_a_client_that_reads_no_answer_is_dropped(serve):
+    server, size = serve("--http-idle-timeout-secs", 1), 16 * KIB * KIB
+    with dial(server, head("echo", size, RAW_LINE) + bytes(size)) as stalled:
+        wait_until(lambda: server.metric("nv_inference_request_success") == 1)
+        assert_serves(server)
+        wait_until(lambda: held(server) == 0)
+        assert len(read_until_closed(stalled)) < size
+
+
+def test_requests_sent_without_waiting_are_answered_in_order(serve):
+    bodies = [bytes([index]) * 16 for index in range(1, 9)]
+    lines = [RAW_LINE] * 7 + [RAW_LINE + "Connection: close\r\n"]
+    sent = b"".join(head("echo", 16, more) + body for more, body in zip(lines, bodies, strict=True))
+    with dial(serve(), sent) as connection:
+        answers = read_until_closed(connection).split(b"HTTP/1.1 200 ")[1:]
+    assert [answer[-16:] for answer in answers] == bodies
+
+
+def test_damaged_requests_harm_no_neighbour_in_the_batch(serve, repository):
+    delay = "dynamic_batching { max_queue_delay_microseconds: 500 }"
+    repository.add("shared", echo(), f"max_batch_size: 8 {delay}")
+    server, draw, statuses = serve(), random.Random(0), set()
+    with server.connect() as careful, server.connect() as careless:
+        for seed in range(200):
+            x = noise(2, 3, seed=seed)
+            body, headers = encode_request({"x": -x}, binary=seed % 2 == 0)
+            start = draw.randrange(len(body))
+            patch = draw.choice([b"", b"9", b"-", b"]", b'"', b"\xff", body[:start]])
+            damaged = body[:start] + patch + body[start + draw.choice([0, 1, 9]) :]
+            careful.send_infer("shared", {"x": x})
+            reply = careless.call("POST", "/v2/models/shared/infer", damaged, headers)
+            assert reply.status == 200 or reply.error
+            statuses.add(reply.status)
+            np.testing.assert_array_equal(careful.receive().outputs["y"], x)
+    assert statuses == {200, 400}
+    wait_until(lambda: held(server) == 0)
 
 
 def test_a_full_queue_and_a_timeout_are_503(serve, repository):
