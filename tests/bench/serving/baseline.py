@@ -4,7 +4,8 @@
 
 It has what a careful user would give it: uvloop, httptools and orjson, no access log and no
 pydantic model of the body. `pooled` runs the model in FastAPI's thread pool, as any handler written
-with `def` does; `inline` saves that hop by blocking the event loop. It prints its port once it listens.
+with `def` does; `inline` saves that hop by blocking the event loop.
+It prints its port once it listens.
 """
 
 import socket
