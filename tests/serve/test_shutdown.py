@@ -1,5 +1,6 @@
 """Signals. The harness requires exit status 0, which the server gives only if nothing leaked."""
 
+import gzip
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 from tests.plugins import compile_plugin
+from tests.serve.client import encode_request
 from tests.serve.harness import wait_until
 from tests.serve.models import counter, echo, noise, scale
 from tests.serve.sockets import dial, head
@@ -79,6 +81,25 @@ def test_a_large_answer_is_sent_whole(serve, repository):
         wait_until(lambda: server.infer("echo", {"x": x[:, :1]}).status == 503)
         assert connection.receive().outputs["y"].tobytes() == x.tobytes()
     server.wait()
+
+
+def test_requests_that_wait_to_be_inflated_are_answered(serve, repository):
+    repository.add("scale", scale())
+    server, x = serve("--http-thread-count", 1), noise(1, 4)
+    body, _ = encode_request({"x": x}, binary=False)
+    slow_to_read = gzip.compress(body + b" " * (2 << 20), 1)
+    with ExitStack() as stack:
+        probe, *connections = (stack.enter_context(server.connect()) for _ in range(13))
+        for connection in connections:
+            connection.call("GET", "/v2").ok()
+        for connection in connections:
+            headers = {"Content-Encoding": "gzip"}
+            connection.request("POST", "/v2/models/scale/infer", slow_to_read, headers)
+        for _ in range(4):  # Each is a round of the one thread, which reads those bodies too.
+            probe.call("GET", "/v2").ok()
+        server.stop()
+        for connection in connections:
+            np.testing.assert_array_equal(connection.receive().outputs["y"], 2 * x)
 
 
 def test_a_signal_under_load(serve, repository):

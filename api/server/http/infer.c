@@ -70,20 +70,28 @@ static void submit(exchange *exchange) {
 }
 
 static void submit_bulk_request(void *user) {
-    if (read_request(user)) {
-        submit(user);
+    exchange *exchange = user;
+    service *service = exchange->service;
+    if (read_request(exchange)) {
+        submit(exchange);
     } else {
-        exchange_resume(user);
+        exchange_resume(exchange);
     }
+    service->unsubmitted--;
 }
 
 void handle_infer(exchange *exchange) {
-    if (!acquire_model(exchange)) return;
-    if (exchange->body.size > BULK_BYTES || exchange->body_coding != CODING_IDENTITY) {
-        if (exchange_suspend(exchange)) {
-            exchange_hand_over(exchange, exchange->service->bulk, submit_bulk_request);
+    bool is_bulk = exchange->body.size > BULK_BYTES || exchange->body_coding != CODING_IDENTITY;
+    if (!acquire_model(exchange) || (!is_bulk && !read_request(exchange))) return;
+    service *service = exchange->service;
+    /* Counted before it is accepted, so that a shutdown keeps the model open for it. */
+    service->unsubmitted++;
+    if (exchange_suspend(exchange)) {
+        if (is_bulk) {
+            exchange_hand_over(exchange, service->bulk, submit_bulk_request);
+            return;
         }
-    } else if (read_request(exchange) && exchange_suspend(exchange)) {
         submit(exchange);
     }
+    service->unsubmitted--;
 }

@@ -215,7 +215,9 @@ void server_drain(server *server, double seconds) {
     repository *repository = service->options.repository;
     double deadline = clock_seconds() + seconds;
     service->stage = STAGE_DRAINING;
-    if (repository_close(repository, WEIR_CLOSE_DRAIN, seconds) != WEIR_OK) {
+    wait_for_zero(&service->unsubmitted, deadline);
+    double left = fmax(0, deadline - clock_seconds());
+    if (repository_close(repository, WEIR_CLOSE_DRAIN, left) != WEIR_OK) {
         print_line(stderr, "weir: note: cancelling the requests that are left after %g s", seconds);
         repository_close(repository, WEIR_CLOSE_CANCEL, INFINITY);
     }

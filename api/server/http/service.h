@@ -19,6 +19,7 @@ typedef struct service {
     /* Requests whose connections another thread will resume; those that were ever suspended and
      * have not ended; and all that have not ended. */
     atomic_size_t suspended, accepted, open;
+    atomic_size_t unsubmitted; /* Accepted inferences that have yet to reach their model. */
     atomic_size_t begun; /* Ever. */
 } service;
 
