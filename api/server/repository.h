@@ -19,6 +19,7 @@ typedef enum repository_result {
     REPOSITORY_OK,
     REPOSITORY_NOT_FOUND, /* No such model or version. */
     REPOSITORY_NOT_READY, /* It is known, but not loaded. */
+    REPOSITORY_LOADING,   /* It does not serve yet, but soon may. */
     REPOSITORY_REFUSED,   /* A bad name, configuration or model file, or model control is off. */
     REPOSITORY_CLOSED,
     REPOSITORY_NO_MEMORY

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from tests.serve import models
-from tests.serve.client import Connection
+from tests.serve.client import PATIENCE, Connection
 from tests.serve.harness import wait_until
 from tests.support import ROOT
 
@@ -85,7 +85,7 @@ def test_each_replica_is_replaced_under_load_and_no_request_is_lost(
     config = "max_batch_size: 32 dynamic_batching { max_queue_delay_microseconds: 5000 }"
     repository.add("scale", models.scale(2), config)
     front, *back = ports
-    replicas = [serve("--http-port", port) for port in back]
+    replicas = [serve("--http-port", port, "--metrics-port", 0) for port in back]
     finished = threading.Event()
 
     def see_traffic(replica):
@@ -104,8 +104,29 @@ def test_each_replica_is_replaced_under_load_and_no_request_is_lost(
                 see_traffic(replicas[index])
                 getattr(replicas[index], ending)()
                 see_traffic(replicas[1 - index])
-                replicas[index] = serve("--http-port", back[index])
+                replicas[index] = serve("--http-port", back[index], "--metrics-port", 0)
                 see_traffic(replicas[index])
         finally:
             finished.set()
         assert sum(client.result() for client in clients) >= 6 * REQUESTS_A_STEP
+
+
+def test_a_replica_that_is_starting_answers_503_so_that_another_is_tried(weir, repository, ports):
+    steps = 'inputs { key: "steps" value { dims: 1 input_data_file: "steps" } }'
+    folder = repository.add("endless", models.counter(), f"model_warmup {{ {steps} }}").parents[1]
+    (folder / "warmup").mkdir()
+    np.array([2**62]).tofile(folder / "warmup/steps")
+    repository.add("later", models.scale())
+    options = ["--model-repository", repository.path, "--http-port", ports[0], "--metrics-port", 0]
+    command = list(map(str, [weir.program, "serve", *options]))
+    with subprocess.Popen(command, env=weir.environment) as process:
+        try:
+            wait_until(lambda: listens(ports[0]))
+            with Connection(ports[0]) as connection:
+                connection.call("GET", "/v2/health/live").ok()
+                assert connection.call("GET", "/v2/health/ready").status == 503
+                for model in ("endless", "later"):
+                    assert connection.infer(model, {"x": models.noise(1, 4)}).status == 503
+        finally:
+            process.terminate()
+        assert process.wait(PATIENCE) == 0

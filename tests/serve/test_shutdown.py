@@ -25,7 +25,7 @@ ENDLESS = {"steps": np.array([2**62])}
 def start_endless_run(server, connection):
     connection.send_infer("counter", ENDLESS)
     # It holds bytes from its arrival, and the thread that took them goes straight on to submit it.
-    wait_until(lambda: server.metric("weir_http_held_bytes") > 256)
+    wait_until(lambda: server.metric("weir_http_held_bytes") > 0)
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -128,24 +128,32 @@ FAULT_PLUGIN = f"""
 #include <weir/custom.h>
 #include "{ROOT}/tests/simgpu/simgpu.h"
 
+static weir_status forward(const weir_custom_call *call) {{ return WEIR_OK; }}
+
 weir_status weir_plugin_init(void) {{
     const simgpu_controls *sim = dlsym(dlopen("libcuda.so.1", RTLD_NOW), SIMGPU_CONTROLS);
     sim->fault_launch(20, 700); /* An illegal address, some time after the warm-up. */
-    return WEIR_OK;
+    weir_custom_operator unused = {{sizeof unused, "unused", .forward = forward}};
+    return weir_custom_register(&unused); /* A plug-in must register one. */
 }}
 """
 
 
 def test_health_fails_after_a_device_fault(serve, repository, simulated_weir, tmp_path):
     """triton 3627"""
-    repository.add("scale", scale())
-    plugin = compile_plugin(tmp_path / "fault.so", FAULT_PLUGIN)
+    repository.add("scale", scale(), "max_batch_size: 0")
+    plugin = compile_plugin(tmp_path, FAULT_PLUGIN)
     server = serve("--device", "cuda:0", "--plugin", plugin, weir=simulated_weir)
     paths = ["/v2/health/live", "/v2/health/ready", "/v2/models/scale/ready"]
     assert [server.get(path).status for path in paths] == [200] * 3
     inputs = {"x": noise(1, 4)}
-    wait_until(lambda: server.infer("scale", inputs).status != 200)
-    for reply in server.infer_together("scale", [inputs] * 4):
+    # Each is one launch, so the fault comes while the rest are queued.
+    replies = server.infer_together("scale", [inputs] * 40)
+    failed = [reply for reply in replies if reply.status != 200]
+    assert 20 < len(failed) < 40
+    for reply in replies:
+        assert reply in failed or np.array_equal(reply.outputs["y"], 2 * inputs["x"])
+    for reply in [*failed, server.infer("scale", inputs)]:
         assert reply.status == 500
         assert "cuda:0" in reply.error
     for path in paths:

@@ -13,7 +13,7 @@ bool exchange_check(exchange *exchange, repository_result result) {
     static const http_status statuses[] = {
         [REPOSITORY_NOT_FOUND] = HTTP_NOT_FOUND, [REPOSITORY_NOT_READY] = HTTP_BAD_REQUEST,
         [REPOSITORY_REFUSED] = HTTP_BAD_REQUEST, [REPOSITORY_CLOSED] = HTTP_UNAVAILABLE,
-        [REPOSITORY_NO_MEMORY] = HTTP_INTERNAL,
+        [REPOSITORY_LOADING] = HTTP_UNAVAILABLE, [REPOSITORY_NO_MEMORY] = HTTP_INTERNAL,
     };
     return result == REPOSITORY_OK ||
            refuse_with(&exchange->problem, statuses[result], "%s", weir_last_error());

@@ -20,7 +20,7 @@ typedef struct service {
      * have not ended; and all that have not ended. */
     atomic_size_t suspended, accepted, open;
     atomic_size_t unsubmitted; /* Accepted inferences that have yet to reach their model. */
-    atomic_size_t begun; /* Ever. */
+    atomic_size_t begun;       /* Ever. */
 } service;
 
 /* One port. */

@@ -69,9 +69,10 @@ repository_result registry_find_serving(const repository *repository, const char
     if (serves_another) {
         return because(REPOSITORY_NOT_FOUND, "model \"%s\" serves no version %s", name, version);
     }
-    return because(REPOSITORY_NOT_READY, "model \"%s\" is %s", name,
-                   entry->loading ? "still loading"
-                                  : "not loaded; POST /v2/repository/index says why");
+    if (entry->loading) return because(REPOSITORY_LOADING, "model \"%s\" is still loading", name);
+    if (!repository->started) return because(REPOSITORY_LOADING, "the server is still starting");
+    return because(REPOSITORY_NOT_READY,
+                   "model \"%s\" is not loaded; POST /v2/repository/index says why", name);
 }
 
 repository_result repository_acquire(repository *repository, const char *name, const char *version,
