@@ -12,6 +12,16 @@
 #include "kernels/cpu/onednn.h"
 #endif
 
+/* libgomp is not built with TSan, which must be told of a region's start and its end. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define HAPPENS_BEFORE(address) __tsan_release(address)
+#define HAPPENS_AFTER(address) __tsan_acquire(address)
+#else
+#define HAPPENS_BEFORE(address) (void)(address)
+#define HAPPENS_AFTER(address) (void)(address)
+#endif
+
 enum {
     MAX_TEAM_SIZE = 256,
     /* Below this much work for each thread, waking it costs more than it saves. */
@@ -100,9 +110,9 @@ typedef struct region_work {
 
 static void work_through_shares(void *data) {
     region_work *work = data;
+    HAPPENS_AFTER(work);
     int member = openmp.omp_get_thread_num();
-    if (member >= work->size) return;
-    for (int i = 0; i < work->size; i++) {
+    for (int i = 0; member < work->size && i < work->size; i++) {
         struct share *share = &work->shares[(member + i) % work->size];
         while (atomic_load_explicit(&share->next, memory_order_relaxed) < share->end) {
             int64_t begin =
@@ -111,6 +121,7 @@ static void work_through_shares(void *data) {
             work->body(work->job, begin, MIN(begin + work->piece, share->end), member);
         }
     }
+    HAPPENS_BEFORE(work->shares);
 }
 
 weir_status team_run(const kernel_run *run, int size, int64_t count, team_body *body,
@@ -129,9 +140,11 @@ weir_status team_run(const kernel_run *run, int size, int64_t count, team_body *
         atomic_init(&work.shares[i].next, count * i / size);
         work.shares[i].end = count * (i + 1) / size;
     }
+    HAPPENS_BEFORE(&work);
     /* The region has all of the call's threads even if fewer work: libgomp would end the spare
      * ones, and start them again for the next kernel. */
     openmp.GOMP_parallel(work_through_shares, &work, (unsigned)run->threads, 0);
+    HAPPENS_AFTER(work.shares);
     return WEIR_OK;
 }
 

@@ -1,4 +1,4 @@
-/* TSan cannot see how the OpenMP runtime synchronises, so its runs use teams of one. */
+/* TSan cannot see how oneDNN's OpenMP regions synchronise, so its runs use teams of one. */
 #ifndef WEIR_TESTS_KERNELS_CPU_TSAN_H
 #define WEIR_TESTS_KERNELS_CPU_TSAN_H
 
