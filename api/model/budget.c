@@ -30,6 +30,16 @@ static size_t other_arenas(const weir_model *model, int own) {
     return total;
 }
 
+weir_status weir_model_memory(weir_model *model, size_t *out) {
+    if (!model || !out) return fail_null_argument();
+    TRY(engine_enter(model->engine));
+    pthread_mutex_lock(&model->lock);
+    *out = model->info.weight_bytes + other_arenas(model, -1);
+    pthread_mutex_unlock(&model->lock);
+    engine_leave(model->engine);
+    return WEIR_OK;
+}
+
 static void move_to_largest_arena(model_run *run) {
     slot *slots = run->model->slots;
     slots[run->slot].pending_runs--;

@@ -57,6 +57,10 @@ WEIR_API weir_status weir_model_load_bytes(weir_engine *engine, const void *byte
 /* Lent until the model is released. NULL for NULL. Any thread. */
 WEIR_API const weir_model_info *weir_model_get_info(const weir_model *model);
 
+/* The bytes that its weights and its slots' arenas take now, as `memory_budget` counts them. It
+ * waits for no run. Any thread. */
+WEIR_API weir_status weir_model_memory(weir_model *model, size_t *out);
+
 /* Queues a run and returns without waiting for it. Names, types and shapes are checked first.
  * An input may be any view, on any device. `outputs` receives one new host tensor for each of the
  * model's outputs, in order, and the caller releases them. weir_tensor_data on one waits for the

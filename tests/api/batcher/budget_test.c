@@ -63,7 +63,9 @@ static size_t kept_after_eight_runs(weir_engine *engine, size_t budget) {
     }
     gate_open(&held);
     weir_tensor_release(x);
-    size_t kept = used_bytes(engine, THE_CPU);
+    size_t kept = used_bytes(engine, THE_CPU), reported;
+    CHECK_OK(weir_model_memory(model, &reported));
+    CHECK_EQ(reported, kept);
     weir_model_release(model);
     return kept;
 }
