@@ -80,8 +80,10 @@ bool admission_retry(task *task) {
 weir_status admission_insist(task *task, int timeline) {
     weir_status status = allocate_all(task, timeline, false);
     if (status != WEIR_NO_MEMORY) return status;
-    return fail_with_sizes(numbered_device(task->device->engine, task->short_pool),
-                           task->short_pool % 2, admission_shortfall(task));
+    status = fail_with_sizes(numbered_device(task->device->engine, task->short_pool),
+                             task->short_pool % 2, admission_shortfall(task));
+    if (!task->last_try || !task->could_not_park) return status;
+    return fail_within(status, "no thread could be started to wait for memory");
 }
 
 weir_status admission_take_scratch(task *task, size_t bytes, int timeline, block **out) {

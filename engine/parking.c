@@ -42,6 +42,7 @@ static void unpark(weir_engine *engine, task *task, bool last_try) {
     list_remove(&task->link);
     engine->has_parked = !list_is_empty(&engine->parking.tasks);
     task->last_try = last_try;
+    task->could_not_park = !engine->parking.started;
     task_make_ready(engine, task);
 }
 

@@ -130,7 +130,8 @@ struct task {
     atomic_bool cancelled; /* Set under the lock; read anywhere. */
     bool cleanup_may_be_late;
     bool needs_memory, declares_scratch;
-    bool last_try; /* It will not be parked again. */
+    bool last_try;       /* It will not be parked again. */
+    bool could_not_park; /* With `last_try`: there was no thread to attend to it. */
     uint8_t own_count;
     uint8_t short_pool; /* The number of the one that last refused it. See pools.h. */
     char name[TASK_NAME_CAPACITY];
