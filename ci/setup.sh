@@ -180,7 +180,7 @@ need_test_dependencies() {
     need_compilers
     need_onednn
     need_cuda
-    need_packages valgrind openssl default-jdk-headless junit4 scala
+    need_packages ccache valgrind openssl default-jdk-headless junit4 scala
     need_nginx
     need_python test
 }
@@ -188,13 +188,22 @@ need_test_dependencies() {
 # For programs that ctest does not start; the presets say the same.
 use_sanitizers() {
     export ASAN_OPTIONS=detect_leaks=1:detect_stack_use_after_return=1:allocator_may_return_null=1
+    # GCC 12's ASan guesses the bounds of a loaded library's thread-local block from its address, and
+    # at some addresses its leak check then crashes.
+    ASAN_OPTIONS+=:intercept_tls_get_addr=0
     export UBSAN_OPTIONS=print_stacktrace=1
     export TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1:suppressions=$PWD/tests/tsan.supp
 }
 
 # configure PRESET [OPTION...]: looks for the vendors' files afresh, as they may be newly installed.
+# The release builds with and without each vendor share most of their objects through ccache.
 configure() {
-    cmake --preset "$@" --log-level=NOTICE -U 'WEIR_*_INCLUDE_DIR' -U 'WEIR_*_LIBRARY' -U '*Python_*'
+    local launcher=
+    if [[ $1 == release ]] && command -v ccache >/dev/null; then
+        launcher="env;CCACHE_DIR=$PWD/build/ccache;CCACHE_NOHASHDIR=1;ccache"
+    fi
+    cmake --preset "$1" "-DCMAKE_C_COMPILER_LAUNCHER=$launcher" --log-level=NOTICE \
+        -U 'WEIR_*_INCLUDE_DIR' -U 'WEIR_*_LIBRARY' -U '*Python_*' "${@:2}"
 }
 
 # build PRESET [TARGET...]
