@@ -125,6 +125,8 @@ static bool open_repository(serving *serving) {
                                   .model_name = serving->model_name,
                                   .platform = mxnet ? "mxnet" : NULL,
                                   .load_model = load_file,
+                                  .examples = serving->mxnet.inputs,
+                                  .example_count = serving->mxnet.input_count,
                                   .explicit_control = serve->explicit_control,
                                   .startup_models = serve->models.items,
                                   .startup_model_count = serve->models.count,

@@ -7,6 +7,8 @@
 #include <weir/device.h>
 #include <weir/mxnet.h>
 
+#include "api/cli/counts.h"
+
 #define MAX_DEVICES 64
 
 typedef struct string_list {
@@ -58,11 +60,6 @@ settings settings_defaults(void);
 void settings_free(settings *settings);
 
 bool list_add(string_list *list, const char *item);
-
-/* Reads the digits at `*text`, and moves past them. */
-bool take_number(const char **text, int64_t *out);
-/* Whether all of `text` is a positive number of bytes, such as 65536, 64K or 1GiB. */
-bool is_byte_count(const char *text, int64_t *out);
 
 bool parse_between(const option *option, const char *value, int64_t least, int64_t most,
                    int64_t *out);

@@ -9,6 +9,7 @@
 #include <jansson.h>
 
 #include <weir/batcher.h>
+#include <weir/mxnet.h>
 
 typedef struct repository repository;
 
@@ -31,7 +32,7 @@ typedef struct repository_options {
     /* Where a model runs unless its `instance_group` says otherwise. At least one. */
     const weir_device *devices;
     size_t device_count;
-    size_t memory_budget; /* For each instance of a model that sets none. 0: no limit. */
+    size_t memory_budget; /* On each device of a model that sets none. 0: no limit. */
 
     /* The repository's folder, or NULL for one model, called `model_name`, of version 1, of which
      * `load_model` makes an instance. That is called by whichever thread loads. */
@@ -39,9 +40,11 @@ typedef struct repository_options {
     const char *model_name;
     const char *platform; /* NULL: ONNX. */
     weir_status (*load_model)(void *user, const weir_model_options *options, weir_model **out);
+    const weir_mxnet_input *examples; /* Shapes of its inputs to warm it up with, if any. */
+    size_t example_count;
 
     /* Allows repository_load and repository_unload. Only `startup_models`, where "*" is all of
-     * them, are then loaded at first. */
+     * them, are then loaded at first; with no `path`, the one model always is. */
     bool explicit_control;
     const char *const *startup_models;
     size_t startup_model_count;
@@ -78,7 +81,8 @@ repository_result repository_unload(repository *repository, const char *name);
 /* False, with the cause, once a device that a model uses is lost. */
 bool repository_is_live(repository *repository);
 
-/* Started, live and not closed; if `strict`, every model that was asked for is serving too. */
+/* Started, live and not closed; if `strict`, each of the first models is serving too, unless it
+ * has been unloaded. */
 bool repository_is_ready(repository *repository, bool strict);
 
 /* Requests. These wait for no load or run. Any thread, `done` included. */

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "api/server/config/config.h"
+#include "api/server/repository/fields.h"
+#include "api/server/repository/tuning.h"
 #include "tests/fuzz/fuzz.h"
 
 /* The worst is a list of empty messages, which the JSON reader holds twice. */
@@ -30,6 +32,21 @@ static void check_round_trip(const json_t *config) {
     free(text);
 }
 
+/* Weir's own parameters are small languages too. */
+static void check_meaning(json_t *config) {
+    json_t *warnings = json_array();
+    tuning tuning = {0};
+    if (fields_screen(config, warnings) == WEIR_OK &&
+        tuning_read(config, warnings, &tuning) == WEIR_OK) {
+        for (size_t i = 0; i < tuning.batcher.padding_count; i++) {
+            REQUIRE(tuning.padding[i].axis >= 1 && tuning.padding[i].axis < WEIR_MAX_RANK);
+            REQUIRE(!strchr(tuning.padding[i].name, ','));
+        }
+    }
+    tuning_free(&tuning);
+    json_decref(warnings);
+}
+
 static void check_reader(config_reader *read, const uint8_t *data, size_t size) {
     char error[512] = "";
     fuzz_begin_memory_limit(READER_BYTES(size));
@@ -37,6 +54,7 @@ static void check_reader(config_reader *read, const uint8_t *data, size_t size) 
     fuzz_end_memory_limit();
     if (config) {
         check_round_trip(config);
+        check_meaning(config);
     } else {
         check_error(error, sizeof error);
     }

@@ -78,7 +78,7 @@ static void set_required(repository *repository, model_entry *entry, bool requir
 /* A name that is wrong is a mistake in the command, whatever `exit_on_error` says. */
 static repository_result choose_first_models(repository *repository) {
     const repository_options *options = &repository->options;
-    bool all = !options->explicit_control || (!options->path && !options->startup_model_count);
+    bool all = !options->explicit_control || !options->path;
     for (size_t i = 0; i < options->startup_model_count; i++) {
         model_entry *entry;
         if (strcmp(options->startup_models[i], "*") == 0) {
@@ -172,7 +172,6 @@ static repository_result unload_entry(repository *repository, model_entry *entry
     if (status != WEIR_OK) return status == WEIR_CLOSED ? REPOSITORY_CLOSED : REPOSITORY_NO_MEMORY;
     set_state(repository, entry, false, NULL);
     log_line(repository, "", entry, "unloaded");
-    (void)weir_engine_trim(repository->options.engine);
     return REPOSITORY_OK;
 }
 

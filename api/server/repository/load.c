@@ -137,6 +137,7 @@ weir_status load_versions(repository *repository, model_entry *entry, const char
     load load = {.blueprint = {&repository->options, entry->name, .warnings = warnings}};
     weir_status status = run(repository, entry, override, &load);
     for (size_t i = 0; i < load.model_count; i++) served_release(load.models[i]);
+    if (status != WEIR_OK) trimmer_request(repository->trimmer);
     free(load.models);
     free(load.versions);
     tuning_free(&load.blueprint.tuning);

@@ -16,7 +16,7 @@ typedef struct series {
 
 #define AT(member) offsetof(weir_batcher_stats, member)
 #define DURATION(name, member, help)                                                               \
-    { "nv_inference_" name "_duration_us", "counter", help, NULL, AT(member.ns), NS_PER_US }
+    { "nv_inference_" name "_duration_us", "counter", help, NULL, AT(member), NS_PER_US }
 #define FAILURE(reason, member, help)                                                              \
     { "nv_inference_request_failure", "counter", help, reason, AT(member), 1 }
 
@@ -28,11 +28,11 @@ static const series all_series[] = {
     FAILURE("OTHER", invalid, NULL),
     {"nv_inference_count", "counter", "Rows answered", NULL, AT(rows), 1},
     {"nv_inference_exec_count", "counter", "Batches run", NULL, AT(executions), 1},
-    DURATION("request", success, "Microseconds from the queue to the answer"),
-    DURATION("queue", queue, "Microseconds in the queue"),
-    DURATION("compute_input", compute_input, "Microseconds spent joining inputs"),
-    DURATION("compute_infer", compute_infer, "Microseconds spent running the model"),
-    DURATION("compute_output", compute_output, "Microseconds spent splitting outputs"),
+    DURATION("request", success.ns, "Microseconds from the queue to the answer"),
+    DURATION("queue", queue.ns, "Microseconds in the queue"),
+    DURATION("compute_input", compute_input.ns, "Microseconds spent joining inputs"),
+    DURATION("compute_infer", compute_infer.ns, "Microseconds spent running the model"),
+    DURATION("compute_output", compute_output.ns, "Microseconds spent splitting outputs"),
     {"nv_inference_pending_request_count", "gauge", "Requests in the queue", NULL, AT(pending), 1},
 };
 

@@ -104,12 +104,14 @@ static void forget(served_model *model) {
 }
 
 void served_release(served_model *model) {
-    pthread_mutex_t *lock = &model->repository->lock;
-    pthread_mutex_lock(lock);
+    repository *repository = model->repository;
+    pthread_mutex_lock(&repository->lock);
     bool last = --model->references == 0;
     if (last) forget(model);
-    pthread_mutex_unlock(lock);
-    if (last) served_destroy(model);
+    pthread_mutex_unlock(&repository->lock);
+    if (!last) return;
+    served_destroy(model);
+    trimmer_request(repository->trimmer);
 }
 
 weir_status registry_adopt(repository *repository, served_model *model) {

@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 #include "api/server/repository/tally.h"
+#include "api/server/repository/trimmer.h"
 
 /* A version that has served at some time. */
 typedef struct version_record {
@@ -29,6 +30,7 @@ typedef struct model_entry {
 
 struct repository {
     repository_options options;
+    trimmer *trimmer;
     pthread_mutex_t control; /* Held for the whole of a load or unload, and taken first. */
 
     pthread_mutex_t lock;  /* For all below. Never held across a wait. */

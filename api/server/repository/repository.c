@@ -31,6 +31,7 @@ repository_result repository_create(const repository_options *options, repositor
                          .control = PTHREAD_MUTEX_INITIALIZER,
                          .lock = PTHREAD_MUTEX_INITIALIZER};
     weir_status status = enter_models(made);
+    if (status == WEIR_OK) status = trimmer_start(options->engine, &made->trimmer);
     if (status == WEIR_OK) {
         *out = made;
         return REPOSITORY_OK;
@@ -115,6 +116,7 @@ void repository_destroy(repository *repository) {
         free(entry);
     }
     free(repository->entries);
+    trimmer_stop(repository->trimmer);
     pthread_mutex_destroy(&repository->lock);
     pthread_mutex_destroy(&repository->control);
     free(repository);

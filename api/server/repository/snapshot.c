@@ -14,8 +14,11 @@ static bool add_version(snapshot *snapshot, const version_record *record) {
     for (served_model *model = record->loads; ok && model; model = model->next_of_record) {
         ok = tally_add_model(&figures->tally, model);
         for (int slot = 0; slot < DEVICE_SLOTS; slot++) {
-            if (!model->instances[slot]) continue;
-            figures->bytes[slot] += weir_model_get_info(model->instances[slot])->weight_bytes;
+            size_t bytes;
+            if (model->instances[slot] &&
+                weir_model_memory(model->instances[slot], &bytes) == WEIR_OK) {
+                figures->bytes[slot] += bytes;
+            }
         }
     }
     return ok;

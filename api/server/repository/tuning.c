@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/cli/settings.h"
+#include "api/cli/counts.h"
 #include "api/server/repository/fields.h"
 #include "api/server/repository/messages.h"
 

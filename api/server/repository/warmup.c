@@ -87,18 +87,27 @@ static weir_status run_sample(served_model *model, const char *folder, const jso
     return status;
 }
 
+static weir_shape example_shape(const served_model *model, const repository_options *options,
+                                const weir_port *port, int64_t size) {
+    weir_shape shape = model->inputs.details[port_set_find(&model->inputs, port->name)].inner;
+    const weir_shape *known = &port->shape;
+    for (size_t i = 0; i < options->example_count; i++) {
+        if (strcmp(options->examples[i].name, port->name) == 0) known = &options->examples[i].shape;
+    }
+    for (int axis = model->info.max_batch_size > 0; axis < shape.rank; axis++) {
+        if (shape.dims[axis] < 0) shape.dims[axis] = known->dims[axis];
+    }
+    return trial_shape(shape, size);
+}
+
 /* Zeros could keep a loop going for ever, so such a model is only planned. */
-static weir_status try_size(served_model *model, int64_t size, weir_host_data *inputs,
-                            weir_shape *shapes) {
+static weir_status try_size(served_model *model, const repository_options *options, int64_t size,
+                            weir_host_data *inputs, weir_shape *shapes) {
     const weir_model_info *real = NULL;
     for (int slot = 0; !real; slot++) real = weir_model_get_info(model->instances[slot]);
     for (size_t i = 0; i < real->input_count; i++) {
         const weir_port *port = &real->inputs[i];
-        shapes[i] = model->inputs.details[port_set_find(&model->inputs, port->name)].inner;
-        for (int axis = 0; axis < port->shape.rank; axis++) {
-            if (port->shape.dims[axis] >= 0) shapes[i].dims[axis] = port->shape.dims[axis];
-        }
-        shapes[i] = trial_shape(shapes[i], size);
+        shapes[i] = example_shape(model, options, port, size);
         inputs[i] = (weir_host_data){.name = port->name, .shape = shapes[i]};
         RETURN_IF_FAILED(weir_shape_bytes(&shapes[i], &inputs[i].bytes));
         if (size > 1 && inputs[i].bytes > MAX_TRIAL_BYTES) return WEIR_INVALID_ARGUMENT;
@@ -114,24 +123,25 @@ static weir_status try_size(served_model *model, int64_t size, weir_host_data *i
     return WEIR_OK;
 }
 
-static weir_status run_zeros(served_model *model, json_t *warnings) {
+static weir_status run_zeros(served_model *model, const blueprint *blueprint) {
     weir_host_data *inputs = calloc(model->inputs.count + 1, sizeof *inputs);
     weir_shape *shapes = calloc(model->inputs.count + 1, sizeof *shapes);
     weir_status status = no_memory();
     for (const int64_t *size = trial_sizes; inputs && shapes && status != WEIR_OK && *size;
          size++) {
-        status = try_size(model, *size, inputs, shapes);
+        status = try_size(model, blueprint->options, *size, inputs, shapes);
     }
     free(inputs);
     free(shapes);
     if (status == WEIR_OK || status == WEIR_DEVICE_FAULT || status == WEIR_CLOSED) return status;
-    return warning_add(warnings, "it was not warmed up, and needs a model_warmup for that: %s",
+    return warning_add(blueprint->warnings,
+                       "it was not warmed up, and needs a model_warmup for that: %s",
                        weir_last_error());
 }
 
 weir_status served_warm_up(served_model *model, const blueprint *blueprint) {
     const json_t *samples = json_object_get(model->config, "model_warmup");
-    if (!json_array_size(samples)) return run_zeros(model, blueprint->warnings);
+    if (!json_array_size(samples)) return run_zeros(model, blueprint);
     for (size_t i = 0; i < json_array_size(samples); i++) {
         const json_t *sample = json_array_get(samples, i);
         weir_status status = run_sample(model, blueprint->folder, sample);
