@@ -77,8 +77,7 @@ def test_triton_4764_memory_returns_after_200_loads_and_unloads(serve, repositor
         if reply.status == 200:
             np.testing.assert_array_equal(reply.outputs["y"], 4 * x)
         else:
-            assert reply.status == 400
-            assert "load" in reply.error
+            assert {400: "not loaded", 503: "still loading"}[reply.status] in reply.error
         return reply.status == 200
 
     with traffic(server, call, clients=2) as answered, server.connect() as connection:
