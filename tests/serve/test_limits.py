@@ -137,9 +137,10 @@ def test_silent_and_trickling_clients_are_dropped(serve):
     wait_until(lambda: held(server) == 0)
 
 
-def test_clients_that_leave_free_what_they_held(serve, repository):
+@pytest.mark.parametrize("connections", [128, 1024], ids=["poll", "epoll"])
+def test_clients_that_leave_free_what_they_held(serve, repository, connections):
     repository.add("counter", counter())
-    server = serve("--http-idle-timeout-secs", 3600)
+    server = serve("--http-idle-timeout-secs", 3600, "--http-max-connections", connections)
     for size in (KIB, 300 * KIB):
         whole = head("echo", size, RAW_LINE) + bytes(size)
         for cut in (10, len(whole) - size, len(whole) - 1, len(whole)):

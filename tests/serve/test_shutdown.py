@@ -102,9 +102,10 @@ def test_requests_that_wait_to_be_inflated_are_answered(serve, repository):
             np.testing.assert_array_equal(connection.receive().outputs["y"], 2 * x)
 
 
-def test_a_signal_under_load(serve, repository):
+@pytest.mark.parametrize("connections", [128, 1024], ids=["poll", "epoll"])
+def test_a_signal_under_load(serve, repository, connections):
     repository.add("echo", echo())
-    server = serve("--http-thread-count", 2)
+    server = serve("--http-thread-count", 2, "--http-max-connections", connections)
 
     def call_until_refused(seed):
         x = noise(1, 40000 if seed % 2 else 4, seed=seed)

@@ -53,7 +53,7 @@ static bool has_hung_up(const client *client) {
 static void inspect(client *client, double now) {
     pthread_mutex_lock(&client->mutex);
     if (client->model && has_hung_up(client)) served_cancel(client->model, client->ticket);
-    /* libmicrohttpd misses an end of stream that arrives together with data. */
+    /* With epoll, libmicrohttpd misses an end of stream that arrives together with data. */
     if (client->uploading && has_hung_up(client)) {
         client->deadline = fmin(client->deadline, now + HANG_UP_SECONDS);
     }

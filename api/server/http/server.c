@@ -18,6 +18,7 @@
 enum {
     CORES_PER_THREAD = 4,
     MOST_DEFAULT_THREADS = 8,
+    MOST_POLLED_CONNECTIONS = 128,
     OTHER_FILES = 128, /* Models, devices and the threads' own. */
     FAREWELL_SECONDS = 1,
     QUIET_MS = 20
@@ -113,8 +114,11 @@ static bool start_daemon(entrance *entrance, int listener, int threads) {
         {0},
     };
     struct MHD_OptionItem none[] = {{0}};
-    unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME |
-                     (options->certificate ? MHD_USE_TLS : 0);
+    /* With epoll each suspension costs three more system calls; with poll each idle connection
+     * slows every request, so it suits only a few. */
+    bool polls = options->max_connections <= MOST_POLLED_CONNECTIONS;
+    unsigned flags = (polls ? MHD_USE_POLL_INTERNAL_THREAD : MHD_USE_EPOLL_INTERNAL_THREAD) |
+                     MHD_ALLOW_SUSPEND_RESUME | (options->certificate ? MHD_USE_TLS : 0);
     /* At its own limit it would leave new connections waiting, so has_room comes first. */
     unsigned out_of_reach = (options->max_connections + 2U * MAX_SURPLUS_CLIENTS) * threads;
     // clang-format off

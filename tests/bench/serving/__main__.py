@@ -6,6 +6,7 @@ python -m tests.bench.serving. It fails if an answer is wrong, and says which ta
 
 import argparse
 import math
+import shutil
 import statistics
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from contextlib import ExitStack
 from dataclasses import astuple
 from functools import partial
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -30,12 +32,12 @@ from tests.serve import models
 from tests.serve.harness import Server
 from tests.support import Weir
 
+MODEL = "measured"
 CLIENTS = 32
-SWEEP = (1, 4, 16, 64)
-SERVED, IN_PROCESS = "weir serve", "Weir in process"
-MINILM_CONFIG = """
-max_batch_size: 32
-dynamic_batching {}
+SWEEP = (1, 2, 8, 32)
+SERVED, BASELINE, IN_PROCESS = "weir serve", "FastAPI", "Weir in process"
+BATCHING = "max_batch_size: 32 dynamic_batching {}"
+PADDING = """
 parameters {
   key: "weir.padding"
   value { string_value: "input_ids, attention_mask, token_type_ids" }
@@ -43,6 +45,7 @@ parameters {
 """
 
 Entrant = Callable[[int, float], Figures]  # Of a number of clients, and seconds.
+Setups = Mapping[str, tuple[str, *tuple[str, ...]]]  # Weir's: a config.pbtxt, and options.
 
 
 def sentences() -> list[Tensors]:
@@ -72,22 +75,30 @@ def start_baseline(
     return ports
 
 
+def start_weir(stack: ExitStack, model: Path, config: str, *options: object) -> list[int]:
+    repository = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    (repository / MODEL / "1").mkdir(parents=True)
+    (repository / MODEL / "config.pbtxt").write_text(config)
+    shutil.copyfile(model, repository / MODEL / "1/model.onnx")
+    return [stack.enter_context(Server(Weir(), "--model-repository", repository, *options)).port]
+
+
 def start_servers(
-    stack: ExitStack, model: Path, requests: Sequence[Tensors], threads: int
+    stack: ExitStack, model: Path, requests: Sequence[Tensors], threads: int, setups: Setups
 ) -> dict[str, Entrant]:
-    """`model` is a file in a repository of its own."""
-    name, repository = model.parents[1].name, model.parents[2]
     oracle = OnnxRuntimeEngine(model, threads).open()
     exchanges = ((inputs, next(iter(oracle(inputs).values()))) for inputs in requests)
-    clients = Clients(repository.parent, name, exchanges)
-    server = Server(Weir(), "--model-repository", repository, "--threads", threads)
-    ports = {SERVED: [stack.enter_context(server).port]}
+    clients = Clients(Path(stack.enter_context(tempfile.TemporaryDirectory())), MODEL, exchanges)
+    ports = {
+        f"{SERVED}, {label}": start_weir(stack, model, *setup, "--threads", threads)
+        for label, setup in setups.items()
+    }
     for workers, each, mode in (
         (1, threads, "pooled"),
         (1, threads, "inline"),
         (threads, 1, "inline"),
     ):
-        label = f"FastAPI, {workers} x {each} threads, {mode}"
+        label = f"{BASELINE}, {workers} x {each} threads, {mode}"
         ports[label] = start_baseline(stack, model, workers, each, mode)
     return {label: partial(clients.run, at) for label, at in ports.items()}
 
@@ -113,59 +124,65 @@ def median(rounds: Sequence[Figures]) -> Figures:
     return Figures(*map(statistics.median, zip(*map(astuple, rounds), strict=True)))
 
 
-def baselines(results: Mapping[str, Sequence[Figures]]) -> list[str]:
-    return [name for name in results if name not in (SERVED, IN_PROCESS)]
+def named(results: Mapping[str, object], prefix: str) -> list[str]:
+    return [name for name in results if name.startswith(prefix)]
 
 
-def judge(results: Mapping[str, Sequence[Figures]], peer: str, field: str, target: float) -> None:
-    pairs = zip(results[SERVED], results[peer], strict=True)
-    ratios = [getattr(own, field) / getattr(other, field) for own, other in pairs]
-    ratio = statistics.median(ratios)
-    met = ratio >= target if field == "rate" else ratio <= target
-    print(
-        f"- {field} over that of {peer}: {ratio:.2f} ({min(ratios):.2f} to {max(ratios):.2f}); "
-        f"the target of {target} is {'met' if met else 'NOT MET'}"
-    )
+def judge(results: Mapping[str, Sequence[Figures]], peers: str, field: str, target: float) -> None:
+    """Ratios are taken within a round, since the machine's speed drifts."""
+    for served, peer in product(named(results, SERVED), named(results, peers)):
+        pairs = zip(results[served], results[peer], strict=True)
+        ratios = [getattr(own, field) / getattr(other, field) for own, other in pairs]
+        ratio = statistics.median(ratios)
+        met = ratio >= target if field == "rate" else ratio <= target
+        print(
+            f"- {field} of {served} over {peer}: {ratio:.2f} ({min(ratios):.2f} to "
+            f"{max(ratios):.2f}); the target of {target} is {'met' if met else 'NOT MET'}"
+        )
 
 
-def measure_minilm(folder: Path, args: argparse.Namespace) -> None:
-    model = folder / "text" / "minilm" / "1" / "model.onnx"
-    model.parent.mkdir(parents=True)
-    model.write_bytes(zoo.model_path("minilm").read_bytes())
-    (model.parents[1] / "config.pbtxt").write_text(MINILM_CONFIG)
-    requests = sentences()
+def measure_minilm(args: argparse.Namespace) -> None:
+    model, requests = zoo.model_path("minilm"), sentences()
+    setups: Setups = {"batched": (BATCHING + PADDING,), "unbatched": ("max_batch_size: 0",)}
     with ExitStack() as stack:
-        servers = start_servers(stack, model, requests, args.threads)
+        servers = start_servers(stack, model, requests, args.threads, setups)
         in_process = InProcess(model, requests, args.threads)
         entrants = {**servers, IN_PROCESS: lambda _, seconds: in_process.run(seconds)}
         results = race(entrants, args.rounds, args.seconds)
-        for baseline in baselines(results):
-            judge(results, baseline, "rate", 1.5)
-            judge(results, baseline, "p99_ms", 1)
+        judge(results, BASELINE, "rate", 1.5)
+        judge(results, BASELINE, "p99_ms", 1)
         judge(results, IN_PROCESS, "rate", 0.85)
         if args.plot:
-            curves = {name: {CLIENTS: median(results[name])} for name in servers}
+            best = max(named(results, BASELINE), key=lambda name: median(results[name]).rate)
+            shown = [*named(results, SERVED), best]
+            curves: dict[str, dict[int, Figures]] = {name: {} for name in shown}
             for clients in SWEEP:
-                for name, entrant in servers.items():
-                    curves[name][clients] = entrant(clients, args.seconds / 2)
+                turns = [
+                    [servers[name](clients, args.seconds / 2) for name in shown] for _ in range(3)
+                ]
+                for name, each in zip(shown, zip(*turns, strict=True), strict=True):
+                    curves[name][clients] = median(each)
             args.plot.write_text(plot(curves))
 
 
-def measure_tiny(folder: Path, args: argparse.Namespace) -> None:
-    model = models.Repository(folder / "small").add("tiny", models.scale())
+def measure_tiny(args: argparse.Namespace) -> None:
     requests = [{"x": models.noise(1, 4, seed=seed)} for seed in range(256)]
+    setups: Setups = {
+        "batched": (BATCHING,),
+        "128 connections": (BATCHING, "--http-max-connections", "128"),
+    }
     with ExitStack() as stack:
-        servers = start_servers(stack, model, requests, args.threads)
-        results = race(servers, args.rounds, args.seconds / 4)
-        for baseline in baselines(results):
-            judge(results, baseline, "rate", 10)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        model = models.Repository(folder).add(MODEL, models.scale())
+        servers = start_servers(stack, model, requests, args.threads, setups)
+        judge(race(servers, args.rounds, args.seconds / 4), BASELINE, "rate", 10)
 
 
 def main() -> None:
     measures = {"minilm": measure_minilm, "tiny": measure_tiny}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=measures, default=measures)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=2, help="of an entrant's turn on MiniLM")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--plot", type=Path, help="sweeps the clients, and writes this SVG")
@@ -174,10 +191,9 @@ def main() -> None:
         parser.error("the rounds, seconds and threads must be positive")
 
     print(f"{describe_machine()}; FastAPI {version('fastapi')}; uvicorn {version('uvicorn')}")
-    with tempfile.TemporaryDirectory() as folder:
-        for name in args.models:
-            print(f"\n{name}: {CLIENTS} clients, {args.threads} threads, {args.rounds} rounds\n")
-            measures[name](Path(folder), args)
+    for name in args.models:
+        print(f"\n{name}: {CLIENTS} clients, {args.threads} threads, {args.rounds} rounds\n")
+        measures[name](args)
 
 
 if __name__ == "__main__":

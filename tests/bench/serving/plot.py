@@ -7,7 +7,7 @@ from html import escape
 from tests.bench.serving.clients import Figures
 
 LEFT, RIGHT, TOP, BOTTOM = 60, 620, 20, 310
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#8e5aa8")
+COLOURS = ("#0072b2", "#d55e00", "#009e73")
 
 
 def text(x: float, y: float, words: object, anchor: str = "middle", colour: str = "#333") -> str:
