@@ -59,15 +59,17 @@ def rotation():
 
 
 def offer(server, count, rate, connections):
-    """Sends on a timetable, whatever comes back. Returns the seconds that each status took."""
+    """Sends on a timetable, whatever comes back. Returns the seconds that each status took,
+    and how many were sent a second."""
     numbers, start, seconds = itertools.count(), time.monotonic(), {200: [], 503: []}
-    pattern = models.noise(1, SIDE, SIDE)
+    pattern, sendings = models.noise(1, SIDE, SIDE), []
 
     def client(_):
         with server.connect() as connection:
             while (number := next(numbers)) < count:
                 time.sleep(max(0, start + number / rate - time.monotonic()))
                 x, sent = pattern + number, time.monotonic()
+                sendings.append(sent)
                 reply = connection.infer("rotation", {"h0": x}, id=str(number))
                 seconds[reply.status].append(time.monotonic() - sent)
                 if reply.status == 200:
@@ -78,7 +80,7 @@ def offer(server, count, rate, connections):
 
     with ThreadPoolExecutor(connections) as pool:
         list(pool.map(client, range(connections)))
-    return seconds, count / (time.monotonic() - start)
+    return seconds, count / (max(sendings) - start)
 
 
 @pytest.mark.slow
@@ -87,7 +89,9 @@ def test_ten_times_its_capacity(serve, repository):
     repository.add("rotation", rotation(), config)
     server = serve()
     offer(server, 32, np.inf, 16)
-    _, capacity = offer(server, 160, np.inf, 16)
+    start = time.monotonic()
+    offer(server, 160, np.inf, 16)
+    capacity = 160 / (time.monotonic() - start)
 
     answered, refused, rates, resident = [], [], [], []
     for _ in range(5):
