@@ -155,6 +155,12 @@ weir_status task_queue_zero(weir_task_context *context, void *to, size_t bytes) 
     return gpu.zero(weir_task_stream(context), to, bytes);
 }
 
+weir_status task_zero(weir_task_context *context, void *to, size_t bytes) {
+    if (weir_task_stream(context)) return task_queue_zero(context, to, bytes);
+    memset(to, 0, bytes);
+    return WEIR_OK;
+}
+
 static weir_status copy_on_host(void *to, const void *from, size_t bytes) {
     if (bytes) memcpy(to, from, bytes);
     return WEIR_OK;

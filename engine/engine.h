@@ -83,6 +83,9 @@ weir_status task_queue_copy(weir_task_context *context, void *to, const void *fr
                             weir_device source, size_t bytes);
 weir_status task_queue_zero(weir_task_context *context, void *to, size_t bytes);
 
+/* The last of those, for a task on any device. */
+weir_status task_zero(weir_task_context *context, void *to, size_t bytes);
+
 /* Memory of the task's device for the weights of `label`, which outlive the task. Return it with
  * block_free. */
 weir_status task_allocate(weir_task_context *context, bool pinned, size_t bytes, const char *label,

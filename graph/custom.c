@@ -46,7 +46,7 @@ static weir_status add(graph *graph, region *scratch, const custom_node *node,
     return graph_link_node(graph, name, &call, operands, outputs);
 }
 
-weir_status graph_add_custom(graph *graph, custom_node *node, graph_value *const *operands,
+weir_status graph_add_custom(graph *graph, const custom_node *node, graph_value *const *operands,
                              int operand_count, graph_value **outputs) {
     TRY(custom_check_operand_count(node, (size_t)operand_count));
     region scratch = {0};

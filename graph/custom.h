@@ -13,7 +13,7 @@ weir_status graph_create_custom(graph *graph, const char *op, const char *name,
 
 /* Adds that node, once. `operands` are its inputs and then its states, which are constants; any may
  * be NULL, and states at the end may be left off. `outputs` receives all of its outputs. */
-weir_status graph_add_custom(graph *graph, custom_node *node, graph_value *const *operands,
+weir_status graph_add_custom(graph *graph, const custom_node *node, graph_value *const *operands,
                              int operand_count, graph_value **outputs);
 
 /* For a graph that will never be planned or run again. graph_destroy does it too. */

@@ -79,6 +79,24 @@ typedef enum op_id {
     OP_QUANTIZED_CONV,   /* `conv` */
     /* A view: x, host a, host b -> x. Fails with `complaint` unless a <= b, which are integers. */
     OP_REQUIRE,
+    /* Training, on float32. `dy` is the gradient of the forward primitive's result `y`, and the
+     * attributes are that primitive's, with no activation. */
+    OP_UNARY_GRAD,   /* dy, x or y (unary_grad_reads_result) -> dx; `unary`, from RELU to TANH */
+    OP_SOFTMAX_GRAD, /* dy, y -> dx, with the scale in it; `softmax` */
+    /* dy, x, [scale] -> dx, and dy times the normalised x; `layer_norm` */
+    OP_LAYER_NORM_GRAD,
+    OP_CONV_GRAD_INPUT,  /* dy, w, host sizes of x -> dx; `conv` */
+    OP_CONV_GRAD_WEIGHT, /* dy, x, host sizes of w -> dw; `conv` */
+    OP_POOL_GRAD,        /* dy, x -> dx; `pool`. A window's first maximum takes all of it. */
+    /* x (N,C,...), scale (C), bias (C) -> y, and the batch's own mean (C) and variance (C), which
+     * divides by the count; `batch_norm` */
+    OP_BATCH_NORM,
+    OP_BATCH_NORM_GRAD, /* dy, x, scale, mean, variance -> dx, dscale, dbias; `batch_norm` */
+    OP_DROPOUT,         /* x, int64 key; `dropout` */
+    /* logits (R,C), labels (R) of int64 or float32 -> terms (R,3), gradient (R,C). A row's terms
+     * are its loss, 1 if its first greatest logit is its label's, and 1 if its label is no whole
+     * number from 0 below C. Such a row's other results are 0. */
+    OP_CROSS_ENTROPY,
     OP_COUNT,
     /* No primitive, and it has no kernels: the inputs and then the states of `custom`. */
     OP_CUSTOM = OP_COUNT,
@@ -102,6 +120,20 @@ typedef struct layer_norm_attrs {
     float epsilon;
 } layer_norm_attrs;
 
+typedef struct batch_norm_attrs {
+    float epsilon;
+} batch_norm_attrs;
+
+/* Each element is 0 with the chance `ratio`, which is below 1, or else is divided by 1 - ratio.
+ * That is settled, alike on every device, by `stream`, the key's seed and batch, and the element's
+ * number: its row-major place, plus the key's first row times (x's elements / the key's rows). */
+typedef struct dropout_attrs {
+    float ratio;
+    uint32_t stream; /* Tells the nodes of a graph apart. */
+} dropout_attrs;
+
+enum { DROPOUT_SEED, DROPOUT_BATCH, DROPOUT_FIRST_ROW, DROPOUT_ROWS, DROPOUT_KEY_LENGTH };
+
 #define MAX_SPATIAL_RANK 3
 
 /* With SAME padding the pads follow from the input's size; UPPER puts an odd one at the end. */
@@ -119,12 +151,16 @@ typedef struct conv_attrs {
     window_attrs window;
     int64_t groups;
     unary_attrs activation;
+    bool in_bfloat16; /* As in matmul_attrs. */
 } conv_attrs;
 
 /* Both operands have rank 2 or more, and their batch axes broadcast. */
 typedef struct matmul_attrs {
     float alpha; /* Scales the product alone. */
     unary_attrs activation;
+    /* The two float32 operands are rounded to bfloat16, to the nearest even, before they are
+     * multiplied. The sums, the bias and the residual stay float32. */
+    bool in_bfloat16;
 } matmul_attrs;
 
 typedef enum pool_kind { POOL_MAX, POOL_AVERAGE, POOL_SUM, POOL_MAX_INDEX } pool_kind;
@@ -169,6 +205,8 @@ typedef union op_attrs {
     reduce_attrs reduce;
     softmax_attrs softmax;
     layer_norm_attrs layer_norm;
+    batch_norm_attrs batch_norm;
+    dropout_attrs dropout;
     reshape_attrs reshape;
     transpose_attrs transpose;
     overlap_add_attrs overlap_add;

@@ -77,13 +77,18 @@ static const weir_port *describe_all(graph *graph, const graph_port *ports, int 
     return described;
 }
 
-weir_status ports_describe(graph *graph, weir_model_info *out) {
+weir_status ports_describe_only(graph *graph, weir_model_info *out) {
     *out = (weir_model_info){
         .input_count = (size_t)graph->input_count,
         .inputs = describe_all(graph, graph->inputs, graph->input_count),
         .output_count = (size_t)graph->output_count,
         .outputs = describe_all(graph, graph->outputs, graph->output_count),
     };
+    return out->inputs && out->outputs ? WEIR_OK : fail_no_memory();
+}
+
+weir_status ports_describe(graph *graph, weir_model_info *out) {
+    TRY(ports_describe_only(graph, out));
     out->depends_on_data = !graph_only_stage(graph);
     for (const stage *each = graph->stages; each; each = each->next_in_graph) {
         out->node_count += (size_t)each->node_count;
@@ -93,7 +98,7 @@ weir_status ports_describe(graph *graph, weir_model_info *out) {
             out->weight_bytes += desc_bytes(&value->desc);
         }
     }
-    return out->inputs && out->outputs ? WEIR_OK : fail_no_memory();
+    return WEIR_OK;
 }
 
 static size_t find_input(const weir_model_info *info, const char *name, size_t likely) {

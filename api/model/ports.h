@@ -9,6 +9,9 @@
 /* The description lives in the graph's memory. */
 weir_status ports_describe(graph *graph, weir_model_info *out);
 
+/* The same with only the inputs and outputs, for a graph that has not been optimised. */
+weir_status ports_describe_only(graph *graph, weir_model_info *out);
+
 /* Puts the tensors and their shapes in the model's order. Each input must be given once. */
 weir_status ports_match(const weir_model_info *info, const weir_engine *engine,
                         const weir_input *given, size_t count, weir_tensor **tensors,

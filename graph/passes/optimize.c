@@ -21,9 +21,16 @@ static weir_status sweep(graph *graph, const rule *rules, size_t count) {
 
 /* Patterns are recognised before anything is fused, since fusion would take their pieces away.
  * Softmax takes attention's mask before the product can: it reads every score anyway. */
+static const rule recognizers[] = {recognize_layer_norm, recognize_activation, recognize_softmax,
+                                   fuse_into_softmax};
+
+weir_status graph_recognize(graph *graph) {
+    static const rule guard = fuse_nan_guard;
+    TRY(sweep(graph, recognizers, COUNT_OF(recognizers)));
+    return sweep(graph, &guard, 1);
+}
+
 static weir_status apply_rules(graph *graph) {
-    static const rule recognizers[] = {recognize_layer_norm, recognize_activation,
-                                       recognize_softmax, fuse_into_softmax};
     static const rule fusions[] = {fuse_nan_guard, fuse_into_layer_norm, fuse_into_product,
                                    fuse_into_quantized_product};
     TRY(merge_equal_values(graph));

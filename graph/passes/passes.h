@@ -7,6 +7,9 @@
 /* Recognises and fuses what it can, removes what is unused, and cuts the graph into stages. */
 weir_status graph_optimize(graph *graph);
 
+/* Only recognises, for a graph that is yet to be differentiated. */
+weir_status graph_recognize(graph *graph);
+
 /* Makes the users of equal nodes, and of equal small constants, share the first of them. */
 weir_status merge_equal_values(graph *graph);
 

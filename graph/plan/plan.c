@@ -339,12 +339,18 @@ static weir_status plan_stage(planner *planner, const graph *graph, const stage 
     for (int i = 0; i < stage->input_count; i++) {
         TRY(plan_input_port(planner, stage->inputs[i].value, i));
     }
+    /* Each output is placed as soon as it and those before it exist. One that needs a copy then
+     * frees its temporary early, and a gradient can leave while later ones are computed. */
     const graph_node *node = stage->first;
+    int placed = 0;
     for (int i = 0; i < stage->node_count; i++, node = node->next) {
         weir_status status = plan_node(planner, node);
         if (status != WEIR_OK) return fail_at_node(status, node);
+        while (placed < stage->output_count && planner->values[stage->outputs[placed].value->id]) {
+            TRY(plan_output(planner, stage, placed++));
+        }
     }
-    for (int i = 0; i < stage->output_count; i++) TRY(plan_output(planner, stage, i));
+    while (placed < stage->output_count) TRY(plan_output(planner, stage, placed++));
     return plan_place_buffers(plan);
 }
 

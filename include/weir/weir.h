@@ -3,6 +3,7 @@
 #define WEIR_WEIR_H
 
 #include <weir/batcher.h>
+#include <weir/collective.h>
 #include <weir/cuda.h>
 #include <weir/custom.h>
 #include <weir/device.h>
@@ -19,5 +20,6 @@
 #include <weir/system.h>
 #include <weir/task.h>
 #include <weir/tensor.h>
+#include <weir/trainer.h>
 
 #endif

@@ -50,6 +50,12 @@ typedef struct unary_attrs {
     float alpha, beta;
 } unary_attrs;
 
+/* Whether OP_UNARY_GRAD takes the activation's result, and not its input. The input can then be
+ * overwritten, or never be stored. At a corner, such as RELU's at 0, the slope is 0. */
+#define unary_grad_reads_result(kind)                                                              \
+    ((kind) == UNARY_RELU || (kind) == UNARY_CLIP || (kind) == UNARY_SIGMOID ||                    \
+     (kind) == UNARY_HARD_SIGMOID || (kind) == UNARY_TANH)
+
 /* On numbers. Comparisons give bool, and EQUAL also takes it. AND, OR and XOR take only bool.
  * MIN and MAX pass a NaN on. POW gives a's type: on two integers it is exact, with a negative power
  * as a division; otherwise it is a real power, converted as OP_CAST converts.

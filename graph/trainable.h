@@ -1,0 +1,59 @@
+/* A model as training needs it: its weights are inputs of its graphs, and not constants, so nothing
+ * is folded into them. Each format makes one, and can write it back. */
+#ifndef WEIR_GRAPH_TRAINABLE_H
+#define WEIR_GRAPH_TRAINABLE_H
+
+#include "graph/graph.h"
+
+/* Always float32. */
+typedef struct trainable_weight {
+    const char *name;
+    weir_shape shape;
+    bool is_statistic; /* A running mean or variance of batch norm. */
+    float *initial;    /* From malloc. The trainer frees it once it has been copied. */
+} trainable_weight;
+
+/* The graph has the model's outputs, and has been through no pass. Its first inputs are the model's
+ * own. A first size of 1 in them is taken to vary, wherever the model's shapes allow that. */
+typedef struct trainable_graph {
+    graph *graph;
+    /* These two have an entry for each weight, which may be NULL. */
+    graph_value **weights;    /* Its input. */
+    graph_value **updates;    /* What a statistic becomes after the batch. It counts as a use. */
+    graph_value *dropout_key; /* The input that every OP_DROPOUT reads, or NULL. */
+} trainable_graph;
+
+/* Says which weights the user has frozen. A batch norm whose running mean is one of them uses its
+ * running statistics in training too. */
+typedef struct frozen_names {
+    const char *const *patterns; /* For fnmatch. */
+    size_t count;
+} frozen_names;
+
+/* Gives the present elements of a weight or of a custom operator's state, or NULL for a name that
+ * is neither. */
+typedef struct weight_lookup {
+    const void *(*find)(const struct weight_lookup *self, const char *name);
+} weight_lookup;
+
+typedef struct trainable {
+    region memory;
+    int input_count; /* The model's own. */
+    trainable_weight *weights;
+    int weight_count;
+    /* Dropout and batch norm act as in training in the first, and as in inference in the second.
+     * Both have the same custom nodes in the same order, whose states are constants. */
+    trainable_graph training, evaluation;
+
+    /* Writes the model in the format that it came in, as the file `stem` with that format's
+     * endings. It changes nothing here, so any thread may call it. */
+    weir_status (*write)(const struct trainable *self, const weight_lookup *weights,
+                         const char *stem);
+    void *source; /* What `write` needs of the original. */
+    void (*free_source)(void *source);
+} trainable;
+
+/* Accepts NULL. */
+void trainable_destroy(trainable *model);
+
+#endif
