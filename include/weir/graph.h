@@ -33,6 +33,12 @@ WEIR_API weir_status weir_graph_add_input(weir_graph *graph, const weir_port *po
 WEIR_API weir_status weir_graph_add_constant(weir_graph *graph, const weir_shape *shape,
                                              const void *data, weir_value *out);
 
+/* The same for a float32 constant that a trainer trains (weir/trainer.h), or keeps up as a running
+ * statistic of BatchNormalization. No input or other weight may have its name. */
+WEIR_API weir_status weir_graph_add_weight(weir_graph *graph, const char *name,
+                                           const weir_shape *shape, const void *data,
+                                           weir_value *out);
+
 /* Checks the node and infers its results, which `outputs` receives. */
 WEIR_API weir_status weir_graph_add_node(weir_graph *graph, const weir_node *node,
                                          weir_value *outputs, size_t output_count);

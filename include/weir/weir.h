@@ -3,6 +3,7 @@
 #define WEIR_WEIR_H
 
 #include <weir/batcher.h>
+#include <weir/checkpoint.h>
 #include <weir/collective.h>
 #include <weir/cuda.h>
 #include <weir/custom.h>
