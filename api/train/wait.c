@@ -51,6 +51,18 @@ weir_status weir_trainer_wait(weir_trainer *trainer, const weir_batch_result **l
     return status;
 }
 
+weir_status weir_trainer_wait_until(weir_trainer *trainer, size_t pending, double seconds) {
+    if (!trainer) return fail_null_argument();
+    TRY(trainer_enter(trainer, __func__));
+    weir_status status = WEIR_OK;
+    if (pending < MAX_PENDING_BATCHES && pending < trainer->submitted) {
+        uint64_t awaited = trainer->submitted - pending - 1;
+        status = weir_var_wait_for(trainer->pending[awaited % MAX_PENDING_BATCHES].turn, seconds);
+    }
+    engine_leave(trainer->engine);
+    return status;
+}
+
 typedef weir_status weight_action(const weir_trainer *trainer, int weight, void *data);
 
 static weir_status act_when_idle(weir_trainer *trainer, const char *name, void *data, size_t bytes,

@@ -160,6 +160,10 @@ WEIR_API weir_status weir_trainer_submit(weir_trainer *trainer, const weir_batch
  * it receives the latest batch's result, lent until the next call on the trainer. */
 WEIR_API weir_status weir_trainer_wait(weir_trainer *trainer, const weir_batch_result **last);
 
+/* Waits until at most `pending` batches are unfinished, or returns WEIR_TIMED_OUT after `seconds`.
+ * It leaves their failures to weir_trainer_wait. */
+WEIR_API weir_status weir_trainer_wait_until(weir_trainer *trainer, size_t pending, double seconds);
+
 /* These three first wait as weir_trainer_wait does. `bytes` must be the weight's size. */
 WEIR_API weir_status weir_trainer_read_weight(weir_trainer *trainer, const char *name, void *data,
                                               size_t bytes);

@@ -109,10 +109,11 @@ typedef struct vigil {
     PyObject *raised; /* What a handler raised. */
 } vigil;
 vigil vigil_begin(double seconds);
-/* These three are called without the GIL. */
+/* These four are called without the GIL. */
 int vigil_is_interrupted(void *watch);
 weir_status vigil_await_var(vigil *watch, weir_var *var);
 weir_status vigil_await_engine(vigil *watch, weir_engine *engine);
+weir_status vigil_await_trainer(vigil *watch, weir_trainer *trainer, size_t pending);
 /* Returns once a push would not be held back, which nothing could interrupt. Without the GIL. */
 weir_status vigil_await_room(vigil *watch, const engine_object *engine);
 /* Raises what a handler raised, or else the failure. */
@@ -155,6 +156,15 @@ void post_response(void *user, weir_response *response);
 
 /* model.c */
 int to_model(PyObject *capsule, void *model);
+int to_mxnet_input(PyObject *pair, void *input);
+PyObject *port_to_python(const void *port);
+
+/* trainer.c */
+int to_trainer(PyObject *capsule, void *trainer);
+PyObject *batch_result_to_python(const weir_batch_result *result);
+
+/* collective.c */
+int to_communicator(PyObject *capsule_or_none, void *communicator);
 
 /* batcher.c */
 /* Its outputs, or else an exception, which is not raised. */
@@ -166,6 +176,6 @@ bool running_task_names(weir_tensor *tensor); /* Needs no GIL. */
 
 extern PyMethodDef engine_functions[], tensor_functions[], import_functions[], export_functions[],
     model_functions[], invoke_functions[], task_functions[], mail_functions[], operator_functions[],
-    gate_functions[], batcher_functions[];
+    gate_functions[], batcher_functions[], trainer_functions[], collective_functions[];
 
 #endif

@@ -54,7 +54,7 @@ static PyObject *model_load_bytes(PyObject *Py_UNUSED(self), PyObject *arguments
     return capsule;
 }
 
-static int to_mxnet_input(PyObject *pair, void *input) {
+int to_mxnet_input(PyObject *pair, void *input) {
     weir_mxnet_input *out = input;
     return PyArg_Parse(pair, "(O&O&)", to_text, &out->name, to_shape, &out->shape);
 }
@@ -94,7 +94,7 @@ static PyObject *dim_name_to_python(const void *item) {
     return text_of(name ? name : "");
 }
 
-static PyObject *port_to_python(const void *item) {
+PyObject *port_to_python(const void *item) {
     const weir_port *port = item;
     return Py_BuildValue("NNN", text_of(port->name), shape_to_python(&port->shape),
                          tuple_of((const void *)port->dim_names, (size_t)port->shape.rank,

@@ -55,6 +55,13 @@ weir_status vigil_await_engine(vigil *watch, weir_engine *engine) {
     return await(watch, wait_for_engine, engine);
 }
 
+weir_status vigil_await_trainer(vigil *watch, weir_trainer *trainer, size_t pending) {
+    while (weir_trainer_wait_until(trainer, pending, SLICE_SECONDS) == WEIR_TIMED_OUT) {
+        if (vigil_is_interrupted(watch)) return WEIR_CANCELLED;
+    }
+    return WEIR_OK;
+}
+
 weir_status vigil_await_room(vigil *watch, const engine_object *engine) {
     weir_counters counters = {.struct_size = sizeof counters};
     while (!thread_is_in_callback() && weir_engine_counters(engine->handle, &counters) == WEIR_OK &&

@@ -7,6 +7,7 @@ import numpy as _np
 
 from weir import _dtypes, _errors, _exchange, _native
 from weir._batcher import Batcher, BatcherStatistics
+from weir._collective import Communicator, Job, job
 from weir._custom import Operator, Spec, load_plugin, register, unregister
 from weir._engine import Engine, Leaks, MemoryStats, Variable, default_engine, task_cancelled
 from weir._errors import (
@@ -30,14 +31,17 @@ from weir._invoke import invoke, operators
 from weir._model import Model, Port
 from weir._system import Library, devices, libraries
 from weir._tensor import Tensor
+from weir._trainer import BatchResult, Trainer, Weight
 
 __all__ = [
     "AwaitableFuture",
+    "BatchResult",
     "Batcher",
     "BatcherStatistics",
     "BusyError",
     "CancelledError",
     "ClosedError",
+    "Communicator",
     "CorruptError",
     "DeviceFaultError",
     "Engine",
@@ -46,6 +50,7 @@ __all__ = [
     "FileError",
     "Future",
     "InvalidArgumentError",
+    "Job",
     "Leaks",
     "Library",
     "MemoryStats",
@@ -56,15 +61,18 @@ __all__ = [
     "Spec",
     "Tensor",
     "TimedOutError",
+    "Trainer",
     "UnavailableError",
     "UnsupportedError",
     "Variable",
+    "Weight",
     "default_engine",
     "devices",
     "empty",
     "from_dlpack",
     "from_numpy",
     "invoke",
+    "job",
     "libraries",
     "load_plugin",
     "operators",

@@ -40,18 +40,24 @@ class Port:
         return f"<weir.Port {self.name!r} {NAMES[self._type_code]}{list(self.shape)}>"
 
 
-def _port(name: str, shape: NativeShape, dim_names: Sequence[str]) -> Port:
+def port_of(name: str, shape: NativeShape, dim_names: Sequence[str]) -> Port:
     code, dims = shape
     sizes = (size if size >= 0 else n or None for size, n in zip(dims, dim_names, strict=True))
     return Port(name, tuple(sizes), code)
 
 
-def _engine_for(threads: int | None, engine: Engine | None) -> Engine:
+def engine_for(threads: int | None, engine: Engine | None) -> Engine:
     if engine and threads is not None:
         raise InvalidArgumentError(
             "give threads or engine, not both: an engine has its own threads"
         )
     return engine or default_engine(threads)
+
+
+def mxnet_inputs(inputs: Mapping[str, Sequence[int] | Spec]) -> tuple[tuple[str, NativeShape], ...]:
+    specs = (s if isinstance(s, Spec) else Spec(tuple(s), "float32") for s in inputs.values())
+    shapes = ((code_of(spec.dtype), tuple(spec.shape)) for spec in specs)
+    return tuple(zip(inputs, shapes, strict=True))
 
 
 class Model:
@@ -77,7 +83,7 @@ class Model:
         max_plans: int = 0,
         memory_budget: int = 0,
     ) -> None:
-        engine, options = _engine_for(threads, engine), (device, slots, max_plans, memory_budget)
+        engine, options = engine_for(threads, engine), (device, slots, max_plans, memory_budget)
         if isinstance(source, str | os.PathLike):
             self._adopt(engine, _native.model_load(engine, options, os.fsencode(source)))
         elif isinstance(source, bytes | bytearray | memoryview | Proto):
@@ -107,15 +113,13 @@ class Model:
 
         `outputs` may name inner outputs in place of the symbol's heads.
         """
-        specs = (s if isinstance(s, Spec) else Spec(tuple(s), "float32") for s in inputs.values())
-        shapes = ((code_of(spec.dtype), tuple(spec.shape)) for spec in specs)
-        engine = _engine_for(threads, engine)
+        engine = engine_for(threads, engine)
         handle = _native.model_load_mxnet(
             engine,
             (device, slots, max_plans, memory_budget),
             os.fsencode(symbol),
             None if params is None else os.fsencode(params),
-            tuple(zip(inputs, shapes, strict=True)),
+            mxnet_inputs(inputs),
             (outputs,) if isinstance(outputs, str) else tuple(outputs),
         )
         self = cls.__new__(cls)
@@ -125,8 +129,8 @@ class Model:
     def _adopt(self, engine: Engine, handle: object) -> None:
         self.engine, self._handle = engine, handle
         inputs, outputs = _native.model_ports(handle)
-        self.inputs = tuple(_port(*port) for port in inputs)
-        self.outputs = tuple(_port(*port) for port in outputs)
+        self.inputs = tuple(port_of(*port) for port in inputs)
+        self.outputs = tuple(port_of(*port) for port in outputs)
         self._names = tuple(port.name for port in self.outputs)
 
     def __repr__(self) -> str:

@@ -13,6 +13,7 @@ _Options: TypeAlias = tuple[str, int, int, int]
 _Named: TypeAlias = tuple[tuple[str, Elements], ...]
 _Port: TypeAlias = tuple[str, NativeShape, tuple[str, ...]]
 _Component: TypeAlias = tuple[str, bool, str, str]
+_BatchResult: TypeAlias = tuple[int, float, int, int, int, float, float]
 
 version: str
 
@@ -133,6 +134,45 @@ def model_run(
 def model_submit(
     engine: Engine, model: _Capsule, inputs: dict[str, object], keep: tuple[str, ...], /
 ) -> tuple[weir.Tensor, ...]: ...
+def trainer_load(engine: Engine, options: tuple[object, ...], path: bytes, /) -> _Capsule: ...
+def trainer_load_mxnet(
+    engine: Engine,
+    options: tuple[object, ...],
+    symbol: bytes,
+    params: bytes,
+    inputs: tuple[tuple[str, NativeShape], ...],
+    /,
+) -> _Capsule: ...
+def trainer_describe(
+    trainer: _Capsule, /
+) -> tuple[tuple[_Port, ...], _Port, tuple[tuple[str, NativeShape, int], ...]]: ...
+def trainer_steps(trainer: _Capsule, /) -> int: ...
+def trainer_submit(
+    trainer: _Capsule,
+    use: int,
+    inputs: tuple[tuple[str, Tensor], ...],
+    labels: Tensor,
+    first_row: int,
+    /,
+) -> None: ...
+def trainer_wait(trainer: _Capsule, /) -> _BatchResult: ...
+def trainer_access(trainer: _Capsule, access: int, name: str, data: Buffer, /) -> None: ...
+def job_detect() -> tuple[int, int, int, int]: ...
+def communicator_create(
+    engine: Engine, devices: tuple[str, ...], joins_job: bool, timeout: float, /
+) -> tuple[_Capsule, int, int]: ...
+def communicator_abort(communicator: _Capsule, reason: str, /) -> None: ...
+def push_collective(
+    engine: Engine,
+    communicator: _Capsule,
+    kind: int,
+    reduction: int,
+    root: int,
+    inputs: tuple[Tensor, ...],
+    outputs: tuple[Tensor, ...],
+    name: str | None,
+    /,
+) -> None: ...
 def invoke(
     engine: Engine,
     op: str,
