@@ -85,14 +85,17 @@ typedef enum op_id {
     OP_SOFTMAX_GRAD, /* dy, y -> dx, with the scale in it; `softmax` */
     /* dy, x, [scale] -> dx, and dy times the normalised x; `layer_norm` */
     OP_LAYER_NORM_GRAD,
-    OP_CONV_GRAD_INPUT,  /* dy, w, host sizes of x -> dx; `conv` */
+    OP_CONV_GRAD_INPUT,  /* dy, w, host sizes of x, [addend like x] -> dx + addend; `conv` */
     OP_CONV_GRAD_WEIGHT, /* dy, x, host sizes of w -> dw; `conv` */
     OP_POOL_GRAD,        /* dy, x -> dx; `pool`. A window's first maximum takes all of it. */
-    /* x (N,C,...), scale (C), bias (C) -> y, and the batch's own mean (C) and variance (C), which
-     * divides by the count; `batch_norm` */
+    /* x (N,C,...), scale (C), bias (C), [residual like x] -> y + residual, and the batch's own
+     * mean (C) and variance (C), which divides by the count (or by 1, if that is 0); `batch_norm`
+     */
     OP_BATCH_NORM,
-    OP_BATCH_NORM_GRAD, /* dy, x, scale, mean, variance -> dx, dscale, dbias; `batch_norm` */
-    OP_DROPOUT,         /* x, int64 key; `dropout` */
+    /* dy, x, scale, mean, variance, [gate like x] -> dx, dscale, dbias; `batch_norm`. Where the
+     * gate, a ReLU's result, is not above 0, dy counts as 0. */
+    OP_BATCH_NORM_GRAD,
+    OP_DROPOUT, /* x, int64 key; `dropout` */
     /* logits (R,C), labels (R) of int64 or float32 -> terms (R,3), gradient (R,C). A row's terms
      * are its loss, 1 if its first greatest logit is its label's, and 1 if its label is no whole
      * number from 0 below C. Such a row's other results are 0. */
@@ -122,6 +125,7 @@ typedef struct layer_norm_attrs {
 
 typedef struct batch_norm_attrs {
     float epsilon;
+    bool rectifies; /* OP_BATCH_NORM ends with a ReLU, after the residual. */
 } batch_norm_attrs;
 
 /* Each element is 0 with the chance `ratio`, which is below 1, or else is divided by 1 - ratio.

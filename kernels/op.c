@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "kernels/accumulate/accumulate.h"
+#include "kernels/batch_norm/batch_norm.h"
 #include "kernels/compact/compact.h"
 #include "kernels/concat/concat.h"
 #include "kernels/conv/conv.h"
+#include "kernels/conv_grad/conv_grad.h"
 #include "kernels/custom/infer.h"
 #include "kernels/determinant/determinant.h"
 #include "kernels/elementwise/elementwise.h"
@@ -20,6 +22,7 @@
 #include "kernels/matmul/matmul.h"
 #include "kernels/overlap_add/overlap_add.h"
 #include "kernels/pool/pool.h"
+#include "kernels/pool_grad/pool_grad.h"
 #include "kernels/quantize/quantize.h"
 #include "kernels/quantized_matmul/quantized_matmul.h"
 #include "kernels/range/range.h"
@@ -79,6 +82,11 @@ static const op_def *const registry[] = {
     [OP_RESIZE] = &resize_op,
     [OP_GRID_SAMPLE] = &grid_sample_op,
     [OP_REQUIRE] = &require_op,
+    [OP_CONV_GRAD_INPUT] = &conv_grad_input_op,
+    [OP_CONV_GRAD_WEIGHT] = &conv_grad_weight_op,
+    [OP_POOL_GRAD] = &pool_grad_op,
+    [OP_BATCH_NORM] = &batch_norm_op,
+    [OP_BATCH_NORM_GRAD] = &batch_norm_grad_op,
     [OP_CUSTOM] = &custom_op,
     [OP_IF] = &(const op_def){.name = "if"},
     [OP_LOOP] = &(const op_def){.name = "loop"},
