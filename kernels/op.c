@@ -10,8 +10,10 @@
 #include "kernels/concat/concat.h"
 #include "kernels/conv/conv.h"
 #include "kernels/conv_grad/conv_grad.h"
+#include "kernels/cross_entropy/cross_entropy.h"
 #include "kernels/custom/infer.h"
 #include "kernels/determinant/determinant.h"
+#include "kernels/dropout/dropout.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/gather/gather.h"
 #include "kernels/grid_sample/grid_sample.h"
@@ -82,6 +84,11 @@ static const op_def *const registry[] = {
     [OP_RESIZE] = &resize_op,
     [OP_GRID_SAMPLE] = &grid_sample_op,
     [OP_REQUIRE] = &require_op,
+    [OP_UNARY_GRAD] = &unary_grad_op,
+    [OP_SOFTMAX_GRAD] = &softmax_grad_op,
+    [OP_LAYER_NORM_GRAD] = &layer_norm_grad_op,
+    [OP_DROPOUT] = &dropout_op,
+    [OP_CROSS_ENTROPY] = &cross_entropy_op,
     [OP_CONV_GRAD_INPUT] = &conv_grad_input_op,
     [OP_CONV_GRAD_WEIGHT] = &conv_grad_weight_op,
     [OP_POOL_GRAD] = &pool_grad_op,

@@ -152,6 +152,11 @@ layout first_input_row_major(const op_call *call, int index) {
     return index == 0 ? LAYOUT_ROW_MAJOR : LAYOUT_ANY;
 }
 
+layout second_input_row_major(const op_call *call, int index) {
+    (void)call;
+    return index == 1 ? LAYOUT_ROW_MAJOR : LAYOUT_ANY;
+}
+
 layout all_inputs_row_major(const op_call *call, int index) {
     (void)call;
     (void)index;

@@ -52,6 +52,7 @@ void follow_layout(tensor_desc *out, const tensor_desc *model);
 void follow_largest_input(op_call *call);
 /* An `input_layout`: row-major for input 0, and any for the others. */
 layout first_input_row_major(const op_call *call, int index);
+layout second_input_row_major(const op_call *call, int index);
 layout all_inputs_row_major(const op_call *call, int index);
 /* Channels last for input 0, and row-major for the others. */
 layout first_input_channels_last(const op_call *call, int index);

@@ -84,6 +84,9 @@ typedef struct winograd_tile {
     product_ending ending; /* Its rows are the image's pixels from the tile's first on. */
 } winograd_tile;
 
+struct dropout_draw;
+struct update_args;
+
 typedef struct simd_routines {
     const char *name;
     int lanes;       /* Floats in a vector. */
@@ -102,6 +105,22 @@ typedef struct simd_routines {
                     int64_t count);
     void (*layer_norm)(float epsilon, const float *x, const float *scale, const float *bias,
                        float *out, int64_t count);
+
+    /* The gradients of those two, as their primitives give them. `dx` may be either input. */
+    void (*softmax_grad)(const softmax_attrs *attrs, const float *dy, const float *y, float *dx,
+                         int64_t count);
+    void (*layer_norm_grad)(float epsilon, const float *dy, const float *x, const float *scale,
+                            float *dx, float *scale_terms, int64_t count);
+    /* One row, whose label is in range. Writes its loss, and whether it is correct. */
+    void (*cross_entropy)(const float *logits, int64_t label, float *terms, float *gradient,
+                          int64_t count);
+    /* The elements' row-major places begin at `place`, and are `step` apart. `out` may be `x`. */
+    void (*dropout)(const struct dropout_draw *draw, int64_t place, int64_t step, const float *x,
+                    float *out, int64_t count);
+
+    /* These two take multiples of OPTIMIZER_BLOCK. */
+    double (*sum_squares)(const float *x, int64_t count);
+    void (*update)(const struct update_args *args, int64_t begin, int64_t end);
 
     /* The sum or the maximum of `count` pixels, at least one, times `factor`. */
     void (*pool)(pool_kind kind, const float *const *pixels, int64_t count, float factor,

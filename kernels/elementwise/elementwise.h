@@ -13,6 +13,8 @@ extern const op_def binary_op;
 extern const kernel *const binary_cpu_kernels[], *const binary_cuda_kernels[];
 extern const op_def where_op;
 extern const kernel *const where_cpu_kernels[], *const where_cuda_kernels[];
+extern const op_def unary_grad_op;
+extern const kernel *const unary_grad_cpu_kernels[], *const unary_grad_cuda_kernels[];
 
 weir_status copy_reference(const op_call *call, const void *const *inputs, void *const *outputs);
 weir_status cast_reference(const op_call *call, const void *const *inputs, void *const *outputs);

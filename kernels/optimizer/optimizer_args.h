@@ -20,9 +20,9 @@ typedef struct step_verdict {
     /* What turns a summed gradient into the clipped mean:
      * min(1, clip_norm / (norm + 1e-6)) / labels. */
     float scale;
-    /* Set by a step with no labels, a bad label, a fault, or a loss or norm that is not finite. It
-     * stays set, so that steps which were already queued change nothing, until the host clears it.
-     */
+    /* Set by a step with no labels, a bad label, a fault, or a loss or norm that is not finite.
+     * Until the host clears it the whole verdict stays as it is, and steps that were already queued
+     * change nothing. */
     int32_t halted;
 } step_verdict;
 

@@ -6,6 +6,7 @@
 #include "kernels/cpu/simd/depthwise.h"
 #include "kernels/cpu/simd/map.h"
 #include "kernels/cpu/simd/multiply.h"
+#include "kernels/cpu/simd/optimizer.h"
 #include "kernels/cpu/simd/rows.h"
 #include "kernels/cpu/simd/winograd.h"
 
@@ -15,7 +16,7 @@
         .reduce_row = reduce_row, .reduce_columns = reduce_columns, .softmax = softmax,            \
         .layer_norm = layer_norm, .pool = pool, .multiply = multiply, .depthwise = depthwise,      \
         .winograd_input = winograd_input, .winograd_multiply = winograd_multiply,                  \
-        .winograd_output = winograd_output,                                                        \
+        .winograd_output = winograd_output, .sum_squares = sum_squares, .update = update_weights,  \
     }
 
 #endif
