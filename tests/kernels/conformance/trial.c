@@ -238,15 +238,22 @@ bool trial_create(trial *trial, op_id op, trial_generator *generate, int number,
     trial->call = (op_call){.op = op,
                             .attrs = &trial->attrs,
                             .input_count = MAX(op_get(op)->max_inputs, 0),
-                            .output_count = 1,
+                            .output_count = op_get(op)->output_count,
                             .inputs = trial->inputs,
-                            .outputs = &trial->output,
+                            .outputs = trial->outputs,
                             .contents = trial->contents,
                             .in_place = -1};
     test_note("generating trial %d", number);
     generate(trial);
-    trial->output_bytes = dense_bytes(infer_output(trial));
-    if (trial->output_bytes == 0) return false;
+    CHECK(trial->call.output_count <= TRIAL_MAX_OUTPUTS);
+    infer_output(trial);
+    bool has_output = false;
+    for (int i = 0; i < trial->call.output_count; i++) {
+        trial->output_bytes[i] = dense_bytes(&trial->outputs[i]);
+        trial->expected[i] = allocate(trial, trial->output_bytes[i]);
+        has_output |= trial->output_bytes[i] > 0;
+    }
+    if (!has_output) return false;
     lay_out(trial);
     note(trial);
 
@@ -255,8 +262,7 @@ bool trial_create(trial *trial, op_id op, trial_generator *generate, int number,
         const operand *operand = &trial->operands[i];
         if (operand->storage) inputs[i] = operand->storage + operand->origin;
     }
-    trial->expected = allocate(trial, trial->output_bytes);
-    trial->bad_data = op_evaluate(&trial->call, inputs, &trial->expected) != WEIR_OK;
+    trial->bad_data = op_evaluate(&trial->call, inputs, trial->expected) != WEIR_OK;
     return true;
 }
 
@@ -264,27 +270,33 @@ void trial_free(trial *trial) {
     region_free(&trial->memory);
 }
 
-static bool agrees(const trial *trial, const void *actual, int64_t at) {
-    weir_dtype dtype = trial->output.dtype;
-    size_t size = weir_dtype_size(dtype), offset = (size_t)at * size;
-    if (!memcmp((const char *)actual + offset, (char *)trial->expected + offset, size)) return true;
-    if (!dtype_is_float(dtype)) return false;
-    double got = element_double(dtype, actual, at);
-    double wanted = element_double(dtype, trial->expected, at);
-    if (isnan(wanted)) return isnan(got);
-    double scale = dtype == WEIR_FLOAT64 ? DBL_EPSILON / FLT_EPSILON : 1;
-    return isfinite(wanted) &&
-           fabs(got - wanted) <= (trial->relative * fabs(wanted) + trial->absolute) * scale;
+static double absolute_tolerance(const trial *trial, int output) {
+    return trial->absolute + (output > 0 ? trial->later_absolute : 0);
 }
 
-weir_status trial_compare(const trial *trial, const void *actual) {
-    weir_dtype dtype = trial->output.dtype;
-    for (int64_t at = 0, count = desc_count(&trial->output); at < count; at++) {
-        if (agrees(trial, actual, at)) continue;
+static bool agrees(const trial *trial, int output, const void *actual, int64_t at) {
+    weir_dtype dtype = trial->outputs[output].dtype;
+    const char *expected = trial->expected[output];
+    size_t size = weir_dtype_size(dtype), offset = (size_t)at * size;
+    if (!memcmp((const char *)actual + offset, expected + offset, size)) return true;
+    if (!dtype_is_float(dtype)) return false;
+    double got = element_double(dtype, actual, at), wanted = element_double(dtype, expected, at);
+    if (isnan(wanted)) return isnan(got);
+    double scale = dtype == WEIR_FLOAT64 ? DBL_EPSILON / FLT_EPSILON : 1;
+    double allowed = trial->relative * fabs(wanted) + absolute_tolerance(trial, output);
+    return isfinite(wanted) && fabs(got - wanted) <= allowed * scale;
+}
+
+weir_status trial_compare(const trial *trial, int output, const void *actual) {
+    weir_dtype dtype = trial->outputs[output].dtype;
+    for (int64_t at = 0, count = desc_count(&trial->outputs[output]); at < count; at++) {
+        if (agrees(trial, output, actual, at)) continue;
         return fail(WEIR_FAILED,
-                    "the output at offset %" PRId64 " is %.17g, not %.17g (within %g of it + %g)",
+                    "the output at offset %" PRId64
+                    " is %.17g, not %.17g (within %g of it + %g), in output %d",
                     at, element_double(dtype, actual, at),
-                    element_double(dtype, trial->expected, at), trial->relative, trial->absolute);
+                    element_double(dtype, trial->expected[output], at), trial->relative,
+                    absolute_tolerance(trial, output), output);
     }
     return WEIR_OK;
 }

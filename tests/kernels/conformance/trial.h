@@ -8,6 +8,7 @@
 #include "tests/harness/test.h"
 
 #define TRIAL_MAX_INPUTS 20
+#define TRIAL_MAX_OUTPUTS 3
 
 typedef struct operand {
     void *values; /* Row-major. A generator may change them. */
@@ -26,15 +27,19 @@ typedef struct trial {
 
     op_attrs attrs;
     op_call call;
-    tensor_desc inputs[TRIAL_MAX_INPUTS], output;
+    tensor_desc inputs[TRIAL_MAX_INPUTS];
+    union {
+        tensor_desc outputs[TRIAL_MAX_OUTPUTS], output;
+    };
     const void *contents[TRIAL_MAX_INPUTS];
     operand operands[TRIAL_MAX_INPUTS];
     /* A float32 result may be off by relative * |expected| + absolute, and a float64 one by as many
      * of its own roundings. Integers are exact. */
     double relative, absolute;
+    double later_absolute; /* Added to `absolute` for the outputs after the first. */
 
-    void *expected;
-    size_t output_bytes;
+    void *expected[TRIAL_MAX_OUTPUTS];
+    size_t output_bytes[TRIAL_MAX_OUTPUTS];
     bool bad_data; /* The reference refused it. */
 } trial;
 
@@ -47,7 +52,7 @@ bool trial_create(trial *trial, op_id op, trial_generator *generate, int number,
 void trial_free(trial *trial);
 
 /* Fails with the first element of `actual` that is not what is expected. */
-weir_status trial_compare(const trial *trial, const void *actual);
+weir_status trial_compare(const trial *trial, int output, const void *actual);
 
 /* For generators. */
 int64_t pick(trial *trial, int64_t low, int64_t high);
@@ -75,10 +80,12 @@ const tensor_desc *infer_output(trial *trial);
 trial_generator generate_copy, generate_cast, generate_unary, generate_binary, generate_where,
     generate_gather, generate_concat, generate_range, generate_reduce, generate_softmax,
     generate_layer_norm, generate_conv, generate_matmul, generate_pool, generate_overlap_add,
-    generate_suppress, generate_roi_align;
+    generate_suppress, generate_roi_align, generate_conv_grad_input, generate_conv_grad_weight,
+    generate_pool_grad, generate_batch_norm, generate_batch_norm_grad;
 
 /* Prepares `kernel` for the trial, runs it twice at different addresses, and checks everything it
- * wrote. WEIR_OK with `*accepted` false means that it declined. */
+ * wrote. On the CPU, both runs must give the same bits. WEIR_OK with `*accepted` false means that
+ * it declined. */
 weir_status trial_run(const trial *trial, weir_engine *engine, weir_device device, int threads,
                       const kernel *kernel, bool *accepted);
 

@@ -24,6 +24,7 @@ typedef struct attempt {
     mirror packed[TRIAL_MAX_INPUTS];
     bool accepted;
     int round;
+    const char *first_results[TRIAL_MAX_OUTPUTS];
     region memory;
 } attempt;
 
@@ -116,23 +117,35 @@ static weir_status check_verdict(const trial *trial, bool gpu, weir_status statu
     return WEIR_OK;
 }
 
+static weir_status check_result(attempt *attempt, bool gpu, int output, const char *result) {
+    TRY(trial_compare(attempt->trial, output, result));
+    const char **first = &attempt->first_results[output];
+    if (!*first) *first = result;
+    if (gpu || !memcmp(*first, result, attempt->trial->output_bytes[output])) return WEIR_OK;
+    return fail(WEIR_FAILED, "output %d differs from run to run", output);
+}
+
 static weir_status run(weir_task_context *task, void *user) {
     attempt *attempt = user;
     const trial *trial = attempt->trial;
     const op_call *call = &trial->call;
     if (!on_gpu(task)) task_claim_threads(task);
 
-    mirror output, workspace, word, inputs[TRIAL_MAX_INPUTS] = {0};
+    mirror outputs[TRIAL_MAX_OUTPUTS], workspace, word, inputs[TRIAL_MAX_INPUTS] = {0};
     const void *overwritten = call->in_place < 0 ? NULL : trial->operands[call->in_place].storage;
-    TRY(upload_guarded(task, attempt, overwritten, trial->output_bytes, &output));
+    void *output_addresses[TRIAL_MAX_OUTPUTS] = {0};
+    for (int i = 0; i < call->output_count; i++) {
+        TRY(upload_guarded(task, attempt, i ? NULL : overwritten, trial->output_bytes[i],
+                           &outputs[i]));
+        output_addresses[i] = outputs[i].device + GUARD_BYTES;
+    }
     TRY(upload_guarded(task, attempt, NULL, attempt->setup.workspace_bytes, &workspace));
     TRY(upload_guarded(task, attempt, &(int32_t){KERNEL_FAULT_NONE}, sizeof(int32_t), &word));
-    void *output_address = output.device + GUARD_BYTES;
     const void *addresses[TRIAL_MAX_INPUTS] = {0};
     for (int i = 0; i < call->input_count; i++) {
         const operand *operand = &trial->operands[i];
         if (i == call->in_place) {
-            addresses[i] = output_address;
+            addresses[i] = output_addresses[0];
         } else if (operand->storage && (desc_count(&call->inputs[i]) > 0 || attempt->round == 0)) {
             mirror plain = {.host = operand->storage, .bytes = operand->bytes};
             inputs[i] = attempt->packed[i].host ? attempt->packed[i] : plain;
@@ -147,7 +160,7 @@ static weir_status run(weir_task_context *task, void *user) {
                       .threads = attempt->setup.threads,
                       .state = attempt->setup.state,
                       .inputs = addresses,
-                      .outputs = &output_address,
+                      .outputs = output_addresses,
                       .workspace = workspace.device + GUARD_BYTES,
                       .status_word = on_gpu(task) ? (int32_t *)(word.device + GUARD_BYTES) : NULL});
 
@@ -159,8 +172,11 @@ static weir_status run(weir_task_context *task, void *user) {
         if (!inputs[i].host) continue;
         TRY(download(task, attempt, &inputs[i], inputs[i].bytes, "to an input", &after));
     }
-    TRY(download(task, attempt, &output, GUARD_BYTES, "outside its output", &after));
-    return trial->bad_data ? WEIR_OK : trial_compare(trial, after + GUARD_BYTES);
+    for (int i = 0; i < call->output_count; i++) {
+        TRY(download(task, attempt, &outputs[i], GUARD_BYTES, "outside its output", &after));
+        if (!trial->bad_data) TRY(check_result(attempt, on_gpu(task), i, after + GUARD_BYTES));
+    }
+    return WEIR_OK;
 }
 
 static weir_status release(weir_task_context *task, void *user) {
