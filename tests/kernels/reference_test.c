@@ -184,7 +184,7 @@ TEST(reference, convolutions) {
         APPLY(OP_CONV, &attrs, counting(DIMS(1, 1, 3, 3), 1), counting(DIMS(1, 1, 2, 2), 1)), 4, 18,
         36, 77);
     /* The groups give 1*1 + 2*2 and 3*3 + 4*4. */
-    attrs.conv = (conv_attrs){even_window(1, 1, 0), 2, {UNARY_RELU, 0, 0}};
+    attrs.conv = (conv_attrs){even_window(1, 1, 0), 2, {UNARY_RELU, 0, 0}, false};
     CHECK_NUMBERS(APPLY(OP_CONV, &attrs, counting(DIMS(1, 4, 1), 1), counting(DIMS(2, 2, 1), 1),
                         FLOATS(-9, 100), FLOATS(1)),
                   0, 126);

@@ -20,7 +20,7 @@ static void generate_large_conv(trial *trial) {
     trial->attrs.conv =
         (conv_attrs){{PADDING_EXPLICIT, {c[5], c[5]}, {1, 1}, {pad, pad}, {pad, pad}},
                      c[6],
-                     {.kind = trial->number % 2 ? UNARY_RELU : UNARY_SILU}};
+                     .activation = {.kind = trial->number % 2 ? UNARY_RELU : UNARY_SILU}};
     tensor_desc x = {.dtype = WEIR_FLOAT32, .rank = 4, .dims = {c[0], c[1], c[2], c[2]}};
     tensor_desc w = {.dtype = WEIR_FLOAT32, .rank = 4, .dims = {c[3], c[1] / c[6], c[4], c[4]}};
     set_input(trial, PRODUCT_INPUT, &x, -1, 1);
