@@ -1,6 +1,56 @@
 #include "graph/trainable.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+
+#include "engine/base/util.h"
+#include "graph/value.h"
+#include "kernels/element.h"
+
+static weir_status make_room(trainable *model) {
+    size_t count = (size_t)model->weight_count;
+    if (count & (count - 1)) return WEIR_OK; /* It is full at each power of two. */
+    trainable_weight *larger = REGION_NEW(&model->memory, trainable_weight, MAX(2 * count, 1));
+    if (!larger) return fail_no_memory();
+    if (count) memcpy(larger, model->weights, count * sizeof *larger);
+    model->weights = larger;
+    return WEIR_OK;
+}
+
+weir_status trainable_add_weight(trainable *model, const char *name, const tensor_desc *desc,
+                                 const void *elements) {
+    TRY(make_room(model));
+    int64_t count = desc_count(desc);
+    trainable_weight added = {region_string(&model->memory, name, strlen(name)),
+                              .shape = desc_to_shape(desc)};
+    added.shape.dtype = WEIR_FLOAT32;
+    if (added.name) added.initial = malloc(MAX((size_t)count, 1) * sizeof(float));
+    if (!added.initial) return fail_no_memory();
+    if (desc->dtype == WEIR_FLOAT32) {
+        memcpy(added.initial, elements, (size_t)count * sizeof(float));
+    } else {
+        for (int64_t i = 0; i < count; i++)
+            added.initial[i] = (float)element_double(desc->dtype, elements, i);
+    }
+    model->weights[model->weight_count++] = added;
+    return WEIR_OK;
+}
+
+weir_status trainable_advise_on_rows(const trainable *model, int64_t rows, weir_status status) {
+    if (status != WEIR_INVALID_ARGUMENT || !model->fixed_rows || rows == model->fixed_rows)
+        return status;
+    return fail(status,
+                "%s; the model was saved for batches of %" PRId64 " rows, and a device has %" PRId64
+                " here, so export it with a first axis that varies (dynamic_shapes or dynamic_axes "
+                "in PyTorch), or give each device exactly that many",
+                weir_last_error(), model->fixed_rows, rows);
+}
+
+weir_status trainable_check_rows(const trainable *model, int64_t rows) {
+    if (!model->needs_fixed_rows || rows == model->fixed_rows) return WEIR_OK;
+    return trainable_advise_on_rows(
+        model, rows, fail(WEIR_INVALID_ARGUMENT, "the number of rows is fixed in a shape"));
+}
 
 void trainable_destroy(trainable *model) {
     if (!model) return;

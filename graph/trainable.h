@@ -10,11 +10,12 @@ typedef struct trainable_weight {
     const char *name;
     weir_shape shape;
     bool is_statistic; /* A running mean or variance of batch norm. */
+    bool is_state;     /* Of a custom operator. The lowering finds that, and removes it. */
     float *initial;    /* From malloc. The trainer frees it once it has been copied. */
 } trainable_weight;
 
 /* The graph has the model's outputs, and has been through no pass. Its first inputs are the model's
- * own. A first size of 1 in them is taken to vary, wherever the model's shapes allow that. */
+ * own. A fixed first size in them is taken to vary, wherever the model's shapes allow that. */
 typedef struct trainable_graph {
     graph *graph;
     /* These two have an entry for each weight, which may be NULL. */
@@ -41,6 +42,8 @@ typedef struct trainable {
     int input_count; /* The model's own. */
     trainable_weight *weights;
     int weight_count;
+    int64_t fixed_rows;    /* The first size that the file gives its inputs, or 0 if it varies. */
+    bool needs_fixed_rows; /* With another number, its shapes might mix the rows up. */
     /* Dropout and batch norm act as in training in the first, and as in inference in the second.
      * Both have the same custom nodes in the same order, whose states are constants. */
     trainable_graph training, evaluation;
@@ -52,6 +55,15 @@ typedef struct trainable {
     void *source; /* What `write` needs of the original. */
     void (*free_source)(void *source);
 } trainable;
+
+/* Copies the name, and the elements, which are float32 or a 16-bit float. */
+weir_status trainable_add_weight(trainable *model, const char *name, const tensor_desc *desc,
+                                 const void *elements);
+
+/* Refuses a number of rows on one device that the model is known not to take. */
+weir_status trainable_check_rows(const trainable *model, int64_t rows);
+/* Adds advice to a failure to plan for so many rows, if their number may be the cause. */
+weir_status trainable_advise_on_rows(const trainable *model, int64_t rows, weir_status status);
 
 /* Accepts NULL. */
 void trainable_destroy(trainable *model);

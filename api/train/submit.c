@@ -137,9 +137,11 @@ static weir_status fill_shard(submission *s, shard *shard, int64_t first, int64_
     if (rows == 0) return WEIR_OK;
 
     for (size_t i = 0; i < s->operand_count; i++) s->shapes[i].dims[0] = rows;
+    TRY(trainable_check_rows(s->trainer->model, rows));
     TRY(ports_check(&s->trainer->ports, s->shapes));
-    TRY(step_plan_acquire(replica, shard->batch->use != WEIR_BATCH_EVALUATE, s->shapes,
-                          &shard->plan));
+    weir_status status = step_plan_acquire(replica, shard->batch->use != WEIR_BATCH_EVALUATE,
+                                           s->shapes, &shard->plan);
+    TRY(trainable_advise_on_rows(s->trainer->model, rows, status));
     TRY(replica_reserve(replica, shard->plan->plan->arena_bytes, shard->plan->exchange_bytes));
     shard->arena = replica->arena.var;
     shard->exchange = replica->exchange.var;

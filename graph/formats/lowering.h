@@ -25,6 +25,8 @@ typedef struct lowering {
         struct mxnet_walk *mxnet;
     };
 
+    struct training_lowering *training; /* NULL unless the graph is a trainable's. */
+
     const char *node_name; /* In the graph's memory. */
     int variant;           /* From the operator's row. */
     graph_value **inputs;  /* The required ones are never NULL. */

@@ -4,7 +4,7 @@
 
 #include <weir/operator.h>
 
-#include "graph/graph.h"
+#include "graph/trainable.h"
 
 /* Reads and lowers the model at `path`. The graph is the caller's, and refers to no file. Messages
  * leave out the path, which the caller adds. */
@@ -12,6 +12,9 @@ weir_status onnx_load(const char *path, graph **out);
 
 /* The same from memory, where a model can have no external data. */
 weir_status onnx_load_bytes(const void *bytes, size_t size, graph **out);
+
+/* As onnx_load, for training. */
+weir_status onnx_load_trainable(const char *path, const frozen_names *frozen, trainable **out);
 
 /* Adds the nodes of one checked call to `graph`, and its results as the graph's outputs. `inputs`
  * has the value of each of the call's inputs, or NULL for an absent one. */

@@ -7,6 +7,14 @@
 
 #include "graph/formats/onnx.h"
 #include "graph/formats/onnx/lowering.h"
+#include "graph/formats/onnx/trainable.h"
+
+/* Where the result goes: one of the first two. */
+typedef struct request {
+    graph **graph;
+    trainable **trainable;
+    const frozen_names *frozen;
+} request;
 
 static weir_status measure(wire_file *file) {
     struct stat about;
@@ -112,12 +120,10 @@ static weir_status check_support(const onnx_model *model) {
 }
 
 static weir_status build_graph(onnx_model *model, const char *path, graph **out) {
-    TRY(check_support(model));
-    TRY(onnx_sort(model));
     graph *built;
     TRY(graph_create(&built));
     external_files external = {.model_path = path};
-    weir_status status = onnx_lower(model, &external, built);
+    weir_status status = onnx_lower(model, &external, NULL, built);
     external_close(&external);
     if (status == WEIR_OK) {
         *out = built;
@@ -127,10 +133,17 @@ static weir_status build_graph(onnx_model *model, const char *path, graph **out)
     return status;
 }
 
-static weir_status read_and_build(onnx_model *model, const char *path, graph **out) {
+static weir_status build(onnx_model *model, const char *path, request out) {
+    TRY(check_support(model));
+    TRY(onnx_sort(model));
+    return out.graph ? build_graph(model, path, out.graph)
+                     : onnx_make_trainable(model, path, out.frozen, out.trainable);
+}
+
+static weir_status read_and_build(onnx_model *model, const char *path, request out) {
     weir_status status = read_structure(model);
     if (status == WEIR_OK) {
-        status = build_graph(model, path, out);
+        status = build(model, path, out);
         if (!model->custom_refused) status = advise(status);
     }
     onnx_model_free(model);
@@ -140,11 +153,10 @@ static weir_status read_and_build(onnx_model *model, const char *path, graph **o
 weir_status onnx_load_bytes(const void *bytes, size_t size, graph **out) {
     *out = NULL;
     onnx_model model = {.file = {.descriptor = -1, .bytes = bytes, .size = size}};
-    return read_and_build(&model, NULL, out);
+    return read_and_build(&model, NULL, (request){.graph = out});
 }
 
-weir_status onnx_load(const char *path, graph **out) {
-    *out = NULL;
+static weir_status load(const char *path, request out) {
     /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
     onnx_model model = {.file.descriptor =
                             open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
@@ -156,4 +168,13 @@ weir_status onnx_load(const char *path, graph **out) {
     if (status == WEIR_OK) status = read_and_build(&model, path, out);
     close(model.file.descriptor);
     return status;
+}
+
+weir_status onnx_load(const char *path, graph **out) {
+    *out = NULL;
+    return load(path, (request){.graph = out});
+}
+
+weir_status onnx_load_trainable(const char *path, const frozen_names *frozen, trainable **out) {
+    return load(path, (request){.trainable = out, frozen});
 }

@@ -3,6 +3,7 @@
 
 #include "graph/custom.h"
 #include "graph/formats/onnx/lowering.h"
+#include "graph/formats/training.h"
 #include "graph/value.h"
 #include "kernels/custom/registry.h"
 
@@ -76,7 +77,11 @@ static weir_status add_node(lowering *l) {
     graph_value **outputs =
         REGION_NEW(&l->model->memory, graph_value *, (size_t)node->counts.outputs);
     if (!inputs || !outputs) return fail_no_memory();
-    for (int i = 0; i < l->node->input_count; i++) inputs[i] = l->inputs[i];
+    for (int i = 0; i < l->node->input_count; i++) {
+        bool may_be_weight = l->training && i >= node->counts.inputs;
+        inputs[i] = may_be_weight ? training_as_state(l, l->inputs[i]) : l->inputs[i];
+    }
+    TRY(l->status);
     TRY(graph_add_custom(l->graph, node, inputs, count, outputs));
     for (int i = 0; i < l->node->output_count; i++) l->outputs[i] = outputs[i];
     return WEIR_OK;

@@ -4,6 +4,7 @@
 #include "graph/formats/onnx/attributes.h"
 #include "graph/formats/onnx/layers.h"
 #include "graph/formats/sizes.h"
+#include "graph/formats/training.h"
 #include "kernels/element.h"
 
 static graph_value *lower_conv(lowering *l) {
@@ -73,18 +74,35 @@ static graph_value *require_no_dropping(lowering *l, graph_value *x, graph_value
     return emit_required(l, x, emit_as_size(l, drops), emit_int64(l, 0), complaint);
 }
 
+enum { DROPOUT_MASK = 1 };
+
+static weir_dtype mask_type(const lowering *l) {
+    return l->opset >= 10 ? WEIR_BOOL : l->inputs[0]->desc.dtype;
+}
+
+/* It is the trainer that says whether this is training, and that has the seed. */
+static graph_value *lower_trainable_dropout(lowering *l, graph_value *ratio) {
+    if (ratio && (ratio->kind != VALUE_CONSTANT || desc_count(&ratio->desc) != 1)) {
+        return REFUSE(l, WEIR_UNSUPPORTED, "to be trained, it needs a ratio that is one constant");
+    }
+    double share = ratio ? element_double(ratio->desc.dtype, ratio->contents, 0) : 0.5;
+    graph_value **mask = lowering_wants_output(l, DROPOUT_MASK) ? &l->outputs[DROPOUT_MASK] : NULL;
+    graph_value *y = training_dropout(l, l->inputs[0], (float)share, mask);
+    if (mask) *mask = emit_cast(l, emit_cast(l, *mask, WEIR_BOOL), mask_type(l));
+    return y;
+}
+
 static graph_value *lower_dropout(lowering *l) {
-    enum { MASK = 1 };
     graph_value *ratio = onnx_operand(l, "ratio", ONNX_FLOAT, 12, 1), *training = l->inputs[2];
+    onnx_attribute_of(l, "seed", ONNX_INT);
+    if (l->training) return lower_trainable_dropout(l, ratio);
     graph_value *x =
         training ? require_no_dropping(l, l->inputs[0], ratio, training) : l->inputs[0];
-    onnx_attribute_of(l, "seed", ONNX_INT); /* Nothing is random. */
-    if (lowering_wants_output(l, MASK)) {
-        weir_dtype dtype = l->opset >= 10 ? WEIR_BOOL : x->desc.dtype;
-        graph_value *kept = emit_cast(l, emit_float(l, 1), dtype);
+    if (lowering_wants_output(l, DROPOUT_MASK)) {
+        graph_value *kept = emit_cast(l, emit_float(l, 1), mask_type(l));
         /* The mask needs the check too, as it may be all that is read. */
         if (training) kept = require_no_dropping(l, kept, ratio, training);
-        l->outputs[MASK] = EMIT(l, OP_EXPAND, NULL, kept, emit_shape(l, x));
+        l->outputs[DROPOUT_MASK] = EMIT(l, OP_EXPAND, NULL, kept, emit_shape(l, x));
     }
     return x;
 }

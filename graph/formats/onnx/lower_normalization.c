@@ -5,6 +5,7 @@
 #include "graph/formats/onnx/layers.h"
 #include "graph/formats/response_norm.h"
 #include "graph/formats/sizes.h"
+#include "graph/formats/training.h"
 
 /* Input `index`, which has an entry for each channel, shaped to broadcast against input 0. */
 static graph_value *per_channel(lowering *l, int index) {
@@ -57,6 +58,18 @@ graph_value *onnx_lower_batch_norm(lowering *l) {
     graph_value *x = l->inputs[0], *operands[INPUT_COUNT];
     for (int i = SCALE; i < INPUT_COUNT; i++) {
         operands[i] = spatial ? per_channel(l, i) : l->inputs[i];
+    }
+    if (l->training) { /* It is the trainer that says whether this is training. */
+        if (!spatial) return REFUSE(l, WEIR_UNSUPPORTED, "it cannot be trained with 'spatial' 0");
+        for (int i = MEAN; i <= VARIANCE; i++) {
+            if (lowering_wants_output(l, 1 + i - MEAN)) l->outputs[1 + i - MEAN] = l->inputs[i];
+        }
+        batch_norm_layer layer = {
+            l->inputs[SCALE], l->inputs[BIAS], l->inputs[MEAN], l->inputs[VARIANCE],
+            .axis = 1,        read_epsilon(l), momentum};
+        graph_value *y = training_batch_norm(l, x, &layer);
+        if (y) return y;
+        training = false;
     }
     if (training) {
         unsigned axes = 1 | (spatial ? axes_from(2, x) : 0);

@@ -3,6 +3,7 @@
 
 #include "graph/formats/indexing.h"
 #include "graph/formats/onnx/lowering.h"
+#include "graph/formats/training.h"
 
 static graph_value *lower_identity(lowering *l) {
     return l->inputs[0];
@@ -62,7 +63,9 @@ static graph_value *lower_size(lowering *l) {
 
 static graph_value *lower_reshape(lowering *l) {
     op_attrs attrs = {.reshape.allow_zero = onnx_flag(l, "allowzero", false)};
-    return emit_node(l, OP_RESHAPE, &attrs, l->inputs, 2);
+    graph_value *x = l->inputs[0], *shape = l->inputs[1];
+    if (l->training) shape = training_follow_rows(l, x, shape, attrs.reshape.allow_zero);
+    return EMIT(l, OP_RESHAPE, &attrs, x, shape);
 }
 
 static graph_value *lower_flatten(lowering *l) {

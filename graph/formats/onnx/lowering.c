@@ -6,6 +6,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "graph/formats/training.h"
+#include "kernels/element.h"
+
 static weir_status copy_text(lowering *l, const char *text, const char **out) {
     *out = region_string(&l->graph->memory, text, strlen(text));
     return *out ? WEIR_OK : fail_no_memory();
@@ -14,6 +17,10 @@ static weir_status copy_text(lowering *l, const char *text, const char **out) {
 /* Several names may share a value, so it is the value that counts the readers. */
 static weir_status bind_name(lowering *l, onnx_name *name, graph_value *value) {
     TRY(lowering_track(l, value));
+    if (l->training) {
+        value = training_widen(l, value);
+        TRY(l->status);
+    }
     l->states[value->id].readers_left += name->readers;
     name->value = value;
     return value->name ? WEIR_OK : copy_text(l, name->text, &value->name);
@@ -79,6 +86,7 @@ static weir_status lower_input(lowering *l, const onnx_port *port) {
             desc.dims[axis] = shape.dims[axis] >= 0 ? shape.dims[axis] : dim_fresh(&l->graph->dims);
         }
     }
+    if (l->training) training_free_rows(l, &desc);
     if (l->graph->dims.out_of_memory) return fail_no_memory();
     graph_value *value;
     TRY(graph_add_input(l->graph, port->name->text, &desc, dim_names, &value));
@@ -92,8 +100,10 @@ static weir_status lower_output(lowering *l, const onnx_port *port) {
     if (port->data_type && port->data_type != desc->dtype) {
         weir_dtype declared;
         TRY(onnx_dtype(port->data_type, &declared));
-        return fail(WEIR_CORRUPT, "it is declared as %s, but computed as %s",
-                    weir_dtype_name(declared), weir_dtype_name(desc->dtype));
+        if (!l->training || !dtype_is_half(declared) || desc->dtype != WEIR_FLOAT32) {
+            return fail(WEIR_CORRUPT, "it is declared as %s, but computed as %s",
+                        weir_dtype_name(declared), weir_dtype_name(desc->dtype));
+        }
     }
     /* The declared shape is only a hint, and is often stale; it lends its names. */
     const char *dim_names[WEIR_MAX_RANK] = {0};
@@ -207,6 +217,7 @@ static weir_status check_room(lowering *l) {
 
 static weir_status lower_nodes(lowering *l, const onnx_graph *source) {
     for (const onnx_node *node = source->first_node; node; node = node->next) {
+        if (node->output_count && node->outputs[0] && node->outputs[0]->weight) continue;
         weir_status status = count_node(l->model, node);
         if (status == WEIR_OK) status = check_room(l);
         if (status == WEIR_OK) status = lower_node(l, node);
@@ -285,12 +296,42 @@ void onnx_lower_inline(lowering *l, const onnx_graph *source, graph_value *const
     for (int i = 0; l->status != WEIR_OK && i < output_count; i++) outputs[i] = &l->placeholder;
 }
 
+static weir_status bind_if_weight(lowering *l, onnx_name *name) {
+    if (!name || !name->weight) return WEIR_OK;
+    return bind_name(l, name, l->training->target->weights[name->weight - 1]);
+}
+
+static weir_status bind_weights(lowering *l, const onnx_graph *source) {
+    TRY(training_add_weight_inputs(l));
+    for (const onnx_port *port = source->initializers.first; port; port = port->next) {
+        TRY(bind_if_weight(l, port->name));
+    }
+    for (const onnx_node *node = source->first_node; node; node = node->next) {
+        if (node->output_count) TRY(bind_if_weight(l, node->outputs[0]));
+    }
+    return WEIR_OK;
+}
+
+static void forget_lowering(onnx_model *model) {
+    forget_values(model, &model->graph);
+    for (const onnx_port *port = model->graph.inputs.first; port; port = port->next) {
+        for (int axis = 0; axis < WEIR_MAX_RANK; axis++) {
+            if (port->dim_names[axis]) port->dim_names[axis]->symbol = 0;
+        }
+    }
+    for (const onnx_port *port = model->graph.outputs.first; port; port = port->next) {
+        port->name->is_output = false;
+    }
+    model->nodes_lowered = model->bytes_read = 0;
+}
+
 static weir_status lower_graph(lowering *l, const onnx_graph *source) {
     for (const onnx_port *port = source->inputs.first; port; port = port->next) {
         if (port->name->initializer) continue;
         weir_status status = lower_input(l, port);
         if (status != WEIR_OK) return fail_within(status, "input '%.200s'", port->name->text);
     }
+    if (l->training) TRY(bind_weights(l, source));
     l->model->scope = source;
     TRY(lower_nodes(l, source));
     for (const onnx_port *port = source->outputs.first; port; port = port->next) {
@@ -310,8 +351,11 @@ static lowering start_lowering(onnx_model *model, external_files *external, grap
                       .placeholder.kind = VALUE_COMPUTED};
 }
 
-weir_status onnx_lower(onnx_model *model, external_files *external, graph *graph) {
+weir_status onnx_lower(onnx_model *model, external_files *external, training_lowering *training,
+                       graph *graph) {
+    forget_lowering(model);
     lowering l = start_lowering(model, external, graph);
+    l.training = training;
     weir_status status = lower_graph(&l, &model->graph);
     free(l.states);
     return status;

@@ -43,8 +43,10 @@ bool onnx_is_expanded(const onnx_operator *op);
 /* Calls the row's lowering, and gives its first output. */
 graph_value *onnx_apply_row(lowering *l, const lowering_row *row);
 
-/* Adds the inputs, nodes and outputs of a sorted model, all of whose operators have rows. */
-weir_status onnx_lower(onnx_model *model, external_files *external, graph *graph);
+/* Adds the inputs, nodes and outputs of a sorted model, all of whose operators have rows.
+ * `training` may be NULL. A model may be lowered again. */
+weir_status onnx_lower(onnx_model *model, external_files *external,
+                       struct training_lowering *training, graph *graph);
 
 /* Adds the nodes of a subgraph or a function where the lowering has got to. Its inputs past
  * `input_count`, and NULL ones, are absent. `outputs` receives the first `output_count`, which must

@@ -36,6 +36,9 @@ typedef struct onnx_sequence {
     graph_value *items[];
 } onnx_sequence;
 
+/* What a name's readers take it as. */
+enum { ONNX_OPERAND = 1, ONNX_PARAMETER = 2, ONNX_STATISTIC = 4, ONNX_SETTING = 8 };
+
 /* There is one for each distinct name of a value or a size, and after onnx_sort another for each
  * subgraph or function that defines it. */
 typedef struct onnx_name {
@@ -51,6 +54,11 @@ typedef struct onnx_name {
     /* The state of onnx_sort's search. */
     struct onnx_name *innermost; /* The definition of this text that is in sight. */
     const struct onnx_graph *captor;
+    /* For training. */
+    unsigned role;
+    bool follows_batch;        /* Its elements depend on those of the model's inputs. */
+    const onnx_tensor *copied; /* The initializer that an Identity node makes it of. */
+    int weight;                /* Its index among the trainable's, plus 1. */
 } onnx_name;
 
 /* There is one for each distinct domain, type and overload. */
@@ -103,6 +111,7 @@ typedef struct onnx_node {
     enum { NODE_UNSEEN, NODE_OPEN, NODE_SORTED } visit;
     int inputs_visited;
     struct onnx_node *needed_by;
+    struct onnx_node *previous; /* Set by onnx_find_roles. */
 } onnx_node;
 
 /* An input or output of the graph, or an initializer. */
@@ -129,13 +138,14 @@ typedef struct onnx_function {
     onnx_graph body;
     onnx_attribute *defaults;
     int64_t opset; /* Or 0. */
-    bool is_being_lowered;
+    bool is_being_lowered, has_roles;
 } onnx_function;
 
 typedef struct onnx_model {
     wire_file file;
     region memory;
     bool has_graph, has_sparse_initializers;
+    bool is_built; /* From a caller's graph, whose weights are named as such. */
     int64_t opset; /* Of ONNX's own domain, or 0. */
     onnx_graph graph;
     onnx_operator *first_operator, *last_operator;

@@ -1,0 +1,88 @@
+#include "graph/formats/onnx/trainable.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "graph/formats/onnx/lowering.h"
+#include "graph/formats/onnx/weights.h"
+#include "graph/formats/training.h"
+#include "kernels/element.h"
+
+/* Attention masks hold infinity, or a number that stands for it. */
+#define LEAST_MASKING_NUMBER 1e30f
+
+typedef struct maker {
+    onnx_model *model;
+    const char *path;
+    external_files external;
+    graph *scratch; /* Tensors are read into it. */
+    trainable *made;
+} maker;
+
+static bool is_mask(const graph_value *stored) {
+    for (int64_t i = 0, count = desc_count(&stored->desc); i < count; i++) {
+        if (fabs(element_double(stored->desc.dtype, stored->contents, i)) >= LEAST_MASKING_NUMBER)
+            return true;
+    }
+    return false;
+}
+
+static weir_status add_if_weight(maker *m, onnx_name *name) {
+    if (!onnx_is_read_as_weight(name)) return WEIR_OK;
+    if (name->role & ONNX_STATISTIC && name->role & ONNX_PARAMETER) {
+        return fail(WEIR_UNSUPPORTED,
+                    "it is both a running statistic and a weight, as equal tensors were merged; "
+                    "export the model with optimize=False");
+    }
+    graph_value *stored;
+    TRY(onnx_read_tensor(&m->model->file, &m->external, onnx_stored_tensor(name), m->scratch,
+                         &stored));
+    weir_status status = WEIR_OK;
+    if (name->role != ONNX_OPERAND || !is_mask(stored)) {
+        status = trainable_add_weight(m->made, name->text, &stored->desc, stored->contents);
+        name->weight = m->made->weight_count;
+    }
+    graph_discard_if_unused(stored);
+    return status;
+}
+
+static weir_status consider(maker *m, onnx_name *name) {
+    weir_status status = name && onnx_stored_tensor(name) ? add_if_weight(m, name) : WEIR_OK;
+    return status == WEIR_OK ? WEIR_OK : fail_within(status, "initializer '%.200s'", name->text);
+}
+
+static weir_status add_weights(maker *m) {
+    const onnx_graph *source = &m->model->graph;
+    onnx_find_roles(m->model);
+    TRY(graph_create(&m->scratch));
+    for (const onnx_port *port = source->initializers.first; port; port = port->next) {
+        TRY(consider(m, port->name));
+    }
+    for (const onnx_node *node = source->first_node; node; node = node->next) {
+        if (node->output_count) TRY(consider(m, node->outputs[0]));
+    }
+    return WEIR_OK;
+}
+
+static weir_status walk(void *user, training_lowering *training) {
+    const maker *m = user;
+    external_files external = {.model_path = m->path};
+    weir_status status = onnx_lower(m->model, &external, training, training->target->graph);
+    external_close(&external);
+    return status;
+}
+
+weir_status onnx_make_trainable(onnx_model *model, const char *path, const frozen_names *frozen,
+                                trainable **out) {
+    maker m = {model, path, .external.model_path = path, .made = calloc(1, sizeof(trainable))};
+    weir_status status = m.made ? add_weights(&m) : fail_no_memory();
+    external_close(&m.external);
+    graph_destroy(m.scratch);
+    if (status == WEIR_OK) status = training_lower(m.made, frozen, walk, &m);
+    if (status == WEIR_OK) {
+        *out = m.made;
+    } else {
+        trainable_destroy(m.made);
+    }
+    return status;
+}
