@@ -66,7 +66,7 @@ weir_status shard_download_report(weir_task_context *task, void *shard);
 weir_status shard_update(weir_task_context *task, void *update);
 
 /* A batch's last task, and its cleanup. On the CPU that task also judges and updates. */
-weir_status batch_finish(weir_task_context *task, void *batch);
+weir_status batch_conclude(weir_task_context *task, void *batch);
 void batch_end(void *batch, weir_status status);
 
 #endif

@@ -196,8 +196,9 @@ static void assign_offsets(weight_layout *layout) {
     }
 }
 
-weir_status layout_create(region *memory, trainable *model, int output,
-                          const weir_trainer_options *options, bool is_shared, weight_layout *out) {
+weir_status weight_layout_create(region *memory, trainable *model, int output,
+                                 const weir_trainer_options *options, bool is_shared,
+                                 weight_layout *out) {
     size_t most = (size_t)model->weight_count + count_states(model->training.graph);
     *out = (weight_layout){REGION_NEW(memory, weir_weight, most),
                            .places = REGION_NEW(memory, weight_place, most)};

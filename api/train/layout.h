@@ -42,8 +42,9 @@ typedef struct weight_layout {
 
 /* Also gives each state's constant, in both of the model's graphs, its weight's name. Without
  * `is_shared` between ranks there is one bucket. The layout lives in `memory`. */
-weir_status layout_create(region *memory, trainable *model, int output,
-                          const weir_trainer_options *options, bool is_shared, weight_layout *out);
+weir_status weight_layout_create(region *memory, trainable *model, int output,
+                                 const weir_trainer_options *options, bool is_shared,
+                                 weight_layout *out);
 
 /* Fails, naming it, if there is no such weight. */
 weir_status layout_find(const weight_layout *layout, const char *name, int *out);

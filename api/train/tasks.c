@@ -201,7 +201,7 @@ static void name_cpu_ending(task_list *list, const shard *shard) {
 
 static weir_status run_last_piece_and_finish(weir_task_context *task, void *batch) {
     TRY(shard_run_piece(task, ((pending_batch *)batch)->shards));
-    return batch_finish(task, batch);
+    return batch_conclude(task, batch);
 }
 
 /* On the CPU alone, a batch with no custom operator is one task, so its team never changes. */
@@ -210,7 +210,8 @@ static weir_status add_batch(task_list *list) {
     const weir_trainer *trainer = batch->trainer;
     bool on_cpu = trainer_is_on_cpu(trainer), merges = on_cpu && !trainer->info.communicator;
     TRY(add_passes(list, merges));
-    weir_task last = {.run = batch_finish, .user = batch, .name = "training", .cleanup = batch_end};
+    weir_task last = {
+        .run = batch_conclude, .user = batch, .name = "training", .cleanup = batch_end};
     if (merges) {
         plan_piece piece = piece_at(batch->shards, piece_count(batch->shards) - 1);
         name_piece(list, batch->shards, &piece);

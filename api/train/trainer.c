@@ -104,8 +104,8 @@ static weir_status adopt_model(weir_trainer *trainer, const weir_trainer_options
     size_t output = 0;
     if (options->output) TRY(ports_find_output(&trainer->ports, options->output, 0, &output));
     trainer->output = (int)output;
-    TRY(layout_create(&trainer->memory, model, trainer->output, options,
-                      trainer->info.communicator != NULL, &trainer->layout));
+    TRY(weight_layout_create(&trainer->memory, model, trainer->output, options,
+                             trainer->info.communicator != NULL, &trainer->layout));
     trainer->info = (weir_trainer_info){
         .input_count = trainer->ports.input_count,
         .inputs = trainer->ports.inputs,

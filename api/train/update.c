@@ -98,7 +98,7 @@ static weir_status explain(const pending_batch *batch, const step_verdict *verdi
                 learning_rate_at(&batch->trainer->options, batch->step));
 }
 
-weir_status batch_finish(weir_task_context *task, void *user) {
+weir_status batch_conclude(weir_task_context *task, void *user) {
     pending_batch *batch = user;
     const weir_trainer *trainer = batch->trainer;
     shard *first = batch->shards;
