@@ -4,12 +4,15 @@ A case's operands are weights, so the trainer gives the gradient of every one. t
 runs these again on the simulated GPU.
 """
 
+import math
 import os
+import re
 
 import numpy as np
 import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
 
 import weir
 from tests.serve.models import from_text
@@ -42,13 +45,15 @@ class Exactly:
 
 
 def case(body, **operands):
-    text = body if "f =" in body else f"f = {body}"
+    text = body if re.search(r"\bf\b", body) else f"f = {body}"
     return pytest.param(text, operands, id=" ".join(body.split())[:70])
 
 
 ANYWHERE = """Relu LeakyRelu<alpha=0.2> Sigmoid HardSigmoid HardSwish Gelu Gelu<approximate="tanh">
     Tanh Erf Exp Sin Cos Atan Sinh Cosh Asinh Neg Abs Softplus Softsign Elu Selu Celu Mish
     Identity"""
+GELU = """h = Constant<value=double {0.5}>() k = Sqrt(h) s = Mul(a, k) e = Erf(s)
+    half = Mul(a, h) t = Mul(half, e) f = Add(half, t)"""
 IMAGE = (2, 4, 7, 6)
 CASES = [
     *(case(f"{op}(a)", a=(3, 19)) for op in ANYWHERE.split()),
@@ -62,7 +67,7 @@ CASES = [
     case("PRelu(a, b)", a=(2, 3, 5), b=(3, 1)),
     case("Div(a, b)", a=(2, 1, 5), b=Between(1, 2, 3, 1)),
     case("Mod<fmod=1>(a, b)", a=Between(-9, 9, 3, 5), b=Between(1, 2, 5)),
-    case("e = Neg(b) f = Pow(a, e)", a=Between(0.5, 2, 3, 5), b=(3, 1)),
+    case("e = MatMul(b, c) f = Pow(a, e)", a=Between(0.5, 2, 3, 5), b=(3, 2), c=(2, 1)),
     case("Pow(a, three)", a=Exactly(-1.5, 0, 2), three=np.int64(3)),
     case("c = Less(a, b) s = Mul(a, a) f = Where(c, s, b)", a=(3, 5), b=(5,)),
     case("p = Mul(a, a) q = Add(p, a) f = Mul(q, p)", a=(3, 5)),
@@ -82,7 +87,7 @@ CASES = [
     case("InstanceNormalization(a, b, c)", a=IMAGE, b=(4,), c=(4,)),
     *(
         case(
-            f"f, m, v = BatchNormalization<training_mode=1>(a, b, c, mean, variance) # f = {shape}",
+            "f, m, v = BatchNormalization<training_mode=1>(a, b, c, mean, variance)",
             a=shape,
             b=(4,),
             c=(4,),
@@ -143,7 +148,7 @@ CASES = [
     case("GatherND(a, at)", a=(2, 3, 4), at=ints(1, 2, 0, 0, 1, 2).reshape(3, 2)),
     case("ScatterND(a, at, b)", a=(4, 3), at=ints(3, 1).reshape(2, 1), b=(2, 3)),
     case('ScatterND<reduction="add">(a, at, b)', a=(4, 3), at=ints(1, 1).reshape(2, 1), b=(2, 3)),
-    case("f, at = TopK(a, k) # f =", a=(3, 6), k=ints(2)),
+    case("f, at = TopK(a, k)", a=(3, 6), k=ints(2)),
     case("Pad(a, pads)", a=(3, 4), pads=ints(1, 0, 2, 3)),
     *(
         case(f'Pad<mode="{m}">(a, pads)', a=(3, 4), pads=ints(1, 2, 2, 3))
@@ -172,6 +177,13 @@ def model_of(body, constants):
     return model
 
 
+class Erf(OpRun):
+    """The evaluator's own rounds to float32."""
+
+    def _run(self, x):
+        return (np.vectorize(math.erf)(x),)
+
+
 def widened(array):
     return array.astype(np.float64) if array.dtype == np.float32 else array
 
@@ -183,7 +195,10 @@ def test_a_gradient_is_the_slope_of_the_loss(tmp_path, body, operands):
     weights = {n: draw(random, o) for n, o in operands.items() if n not in fixed}
     onnx.save(model_of(body, fixed | weights), tmp_path / "model.onnx")
 
-    oracle = ReferenceEvaluator(model_of(body, {n: widened(c) for n, c in fixed.items()}))
+    # Its Gelu would not take that Erf.
+    spelled = body.replace("f = Gelu(a)", GELU)
+    wide = model_of(spelled, {name: widened(constant) for name, constant in fixed.items()})
+    oracle = ReferenceEvaluator(wide, new_ops=[Erf])
     x = floats(1, -0.5).reshape(2, 1)
     exact = {"x": widened(x)} | {name: widened(w) for name, w in weights.items()}
     labels = random.standard_normal(oracle.run(None, exact)[0].shape).astype(np.float32)
@@ -198,7 +213,7 @@ def test_a_gradient_is_the_slope_of_the_loss(tmp_path, body, operands):
         gradients = {name: trainer.gradient(name) for name in weights}
 
     for name, gradient in gradients.items():
-        length = np.linalg.norm(gradient)
+        length = float(np.linalg.norm(gradient))
         assert length > 0, name
         # Along the gradient itself, which checks its length, and along two directions at random.
         for direction in (widened(gradient), *random.standard_normal((2, *gradient.shape))):
