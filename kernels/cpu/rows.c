@@ -51,10 +51,13 @@ static void do_rows(const kernel_run *run, const void *job, const int64_t *offse
             copy_elements(gathered, 1, inputs[i - 1], steps[i], length, sizeof(float));
             inputs[i - 1] = gathered;
         }
-        float *out = (float *)run->outputs[0] + offsets[0] + row * row_steps[0];
+        const int64_t at = offsets[0] + row * row_steps[0];
+        float *out = (float *)run->outputs[0] + at;
         float *gathered =
             state->gathered[0].bytes ? member_space_at(run, state->gathered[0], member) : NULL;
-        state->routine(state->simd, run->call->attrs, inputs, gathered ? gathered : out, length);
+        float *outputs[] = {gathered ? gathered : out,
+                            run->call->output_count > 1 ? (float *)run->outputs[1] + at : NULL};
+        state->routine(state->simd, run->call->attrs, inputs, outputs, length);
         if (gathered) copy_elements(out, steps[0], gathered, 1, length, sizeof(float));
     }
 }

@@ -92,7 +92,7 @@ typedef struct simd_routines {
     int lanes;       /* Floats in a vector. */
     int panel_width; /* The most columns that a panel has; a multiple of `lanes`. */
 
-    /* The routine for a cast, unary, binary or where on the type, or NULL. */
+    /* The routine for a cast, unary, its gradient, binary or where on the type, or NULL. */
     map_routine *(*find_map)(op_id op, const op_attrs *attrs, weir_dtype dtype);
 
     /* A mean is reduced as a sum. reduce_columns gives out[i] from x[i], x[step + i] and so on. */

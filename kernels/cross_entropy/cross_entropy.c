@@ -66,4 +66,6 @@ const op_def cross_entropy_op = {
     .infer = infer,
     .input_layout = all_inputs_row_major,
     .reference = reference,
+    .cpu = cross_entropy_cpu_kernels,
+    .cuda = CUDA_LADDER(cross_entropy_cuda_kernels),
 };

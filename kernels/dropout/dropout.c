@@ -53,4 +53,6 @@ const op_def dropout_op = {
     .input_layout = second_input_row_major,
     .output_layout = follow_input,
     .reference = reference,
+    .cpu = dropout_cpu_kernels,
+    .cuda = CUDA_LADDER(dropout_cuda_kernels),
 };

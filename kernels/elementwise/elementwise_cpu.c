@@ -29,7 +29,7 @@ typedef struct map_state {
 static weir_status prepare_map(kernel_setup *setup) {
     const op_call *call = setup->call;
     const tensor_desc *operands[LOOP_MAX_OPERANDS] = {call->outputs};
-    map_state state = {.input_count = call->op == OP_WHERE ? 3 : call->op == OP_BINARY ? 2 : 1};
+    map_state state = {.input_count = op_get(call->op)->max_inputs};
     for (int i = 0; i < state.input_count; i++) operands[i + 1] = &call->inputs[i];
     for (int i = 0; i <= state.input_count; i++) {
         state.sizes[i] = (int64_t)weir_dtype_size(operands[i]->dtype);
@@ -73,5 +73,6 @@ static const kernel map_kernel = {"cpu map", prepare_map, run_map, free};
 const kernel *const copy_cpu_kernels[] = {&copy_kernel, NULL};
 const kernel *const cast_cpu_kernels[] = {&map_kernel, NULL};
 const kernel *const unary_cpu_kernels[] = {&map_kernel, NULL};
+const kernel *const unary_grad_cpu_kernels[] = {&map_kernel, NULL};
 const kernel *const binary_cpu_kernels[] = {&map_kernel, NULL};
 const kernel *const where_cpu_kernels[] = {&map_kernel, NULL};

@@ -57,6 +57,12 @@ static weir_status prepare_unary(kernel_setup *setup) {
     return prepare_real(setup, FOLDER "unary.cu", "unary", true, &args);
 }
 
+static weir_status prepare_unary_grad(kernel_setup *setup) {
+    elementwise_args args = args_of(setup->call);
+    args.unary = setup->call->attrs->unary;
+    return prepare_real(setup, FOLDER "unary_grad.cu", "unary_grad", true, &args);
+}
+
 static weir_status prepare_binary(kernel_setup *setup) {
     elementwise_args args = args_of(setup->call);
     args.binary = setup->call->attrs->binary;
@@ -86,11 +92,13 @@ static weir_status prepare_where(kernel_setup *setup) {
 static const kernel copy = CUDA_SINGLE_LAUNCH(prepare_copy);
 static const kernel cast = CUDA_SINGLE_LAUNCH(prepare_cast);
 static const kernel unary = CUDA_SINGLE_LAUNCH(prepare_unary);
+static const kernel unary_grad = CUDA_SINGLE_LAUNCH(prepare_unary_grad);
 static const kernel binary = CUDA_SINGLE_LAUNCH(prepare_binary);
 static const kernel where = CUDA_SINGLE_LAUNCH(prepare_where);
 
 const kernel *const copy_cuda_kernels[] = {&copy, NULL};
 const kernel *const cast_cuda_kernels[] = {&cast, NULL};
 const kernel *const unary_cuda_kernels[] = {&unary, NULL};
+const kernel *const unary_grad_cuda_kernels[] = {&unary_grad, NULL};
 const kernel *const binary_cuda_kernels[] = {&binary, NULL};
 const kernel *const where_cuda_kernels[] = {&where, NULL};

@@ -72,4 +72,6 @@ const op_def unary_grad_op = {
     .output_layout = follow_forward_tensor,
     .describe = describe,
     .reference = reference,
+    .cpu = unary_grad_cpu_kernels,
+    .cuda = CUDA_LADDER(unary_grad_cuda_kernels),
 };

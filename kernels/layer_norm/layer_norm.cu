@@ -1,5 +1,5 @@
-#include "kernels/cuda/rows.cuh"
 #include "kernels/layer_norm/layer_norm_cuda_args.h"
+#include "kernels/layer_norm/moments.cuh"
 
 template <class T, int WIDTH> void layer_norm(const layer_norm_args &args) {
     const void *const *inputs = args.tensors.inputs;
@@ -10,22 +10,7 @@ template <class T, int WIDTH> void layer_norm(const layer_norm_args &args) {
             return load<T, WIDTH>(inputs[0], row_at.of[1] + i * WIDTH);
         };
         cached_row<T, WIDTH, decltype(load_x)> row(exists ? args.along.count : 0, load_x);
-
-        /* The second pass sums differences from a rough mean, so a large offset costs neither the
-         * mean nor the variance any precision. */
-        T rough = row.reduce(
-                      T(0), [](T x) { return x; }, plus()) /
-                  length;
-        T sum = T(0), squares = T(0);
-        row.for_each([&](pack<T, WIDTH> values, int64_t) {
-            for (T x : values.lane) {
-                sum += x - rough;
-                squares += (x - rough) * (x - rough);
-            }
-        });
-        T rest = group_reduce(sum, plus()) / length;
-        T variance = greater()(group_reduce(squares, plus()) / length - rest * rest, T(0));
-        T inverse_deviation = rsqrt(variance + args.epsilon);
+        const row_moments<T> normalise(row, length, args.epsilon);
 
         row.for_each([&](pack<T, WIDTH> values, int64_t i) {
             offsets<4> at = locate<4>(args.along, i);
@@ -33,7 +18,7 @@ template <class T, int WIDTH> void layer_norm(const layer_norm_args &args) {
                 return load<T, WIDTH>(inputs[operand - 1], row_at.of[operand] + at.of[operand],
                                       args.along.axes[0].strides[operand]);
             };
-            values = map(values, [&](T x) { return (x - rough - rest) * inverse_deviation; });
+            values = map(values, normalise);
             if (inputs[1]) values = map(values, load_operand(2), times());
             if (inputs[2]) values = map(values, load_operand(3), plus());
             store(args.tensors.output, row_at.of[0] + i * WIDTH, values);

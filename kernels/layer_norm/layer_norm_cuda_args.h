@@ -3,12 +3,13 @@
 
 #include "kernels/cuda/common_args.h"
 
-/* Both walks are over the output, x, the scale and the bias. The first two are row-major. */
+/* Both walks are over the output and then the inputs. The outputs and x are row-major. */
 typedef struct layer_norm_args {
     cuda_tensors tensors;
     cuda_walk rows;
     cuda_walk along;
     float epsilon;
+    float *scale_terms; /* The gradient's second output. */
 } layer_norm_args;
 
 #endif

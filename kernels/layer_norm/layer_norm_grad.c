@@ -66,4 +66,6 @@ const op_def layer_norm_grad_op = {
     .infer = infer,
     .input_layout = second_input_row_major,
     .reference = reference,
+    .cpu = layer_norm_grad_cpu_kernels,
+    .cuda = CUDA_LADDER(layer_norm_grad_cuda_kernels),
 };

@@ -3,7 +3,7 @@
 
 #include "kernels/cuda/common_args.h"
 
-/* Both walks are over the output, x and the bias. */
+/* Both walks are over the output, and then x and the bias, or dy and y. */
 typedef struct softmax_args {
     cuda_tensors tensors;
     cuda_walk rows;

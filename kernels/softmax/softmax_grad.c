@@ -48,4 +48,6 @@ const op_def softmax_grad_op = {
     .infer = infer,
     .input_layout = second_input_row_major,
     .reference = reference,
+    .cpu = softmax_grad_cpu_kernels,
+    .cuda = CUDA_LADDER(softmax_grad_cuda_kernels),
 };

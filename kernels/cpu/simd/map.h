@@ -3,6 +3,7 @@
 #define WEIR_KERNELS_CPU_SIMD_MAP_H
 
 #include "kernels/cpu/simd/functions.h"
+#include "kernels/cpu/simd/unary_grad.h"
 #include "kernels/half.h"
 
 #define EACH_VECTOR(result)                                                                        \
@@ -277,6 +278,7 @@ static map_routine *find_map(op_id op, const op_attrs *attrs, weir_dtype dtype) 
     switch (op) {
     case OP_CAST: return find_cast(dtype, attrs->cast);
     case OP_BINARY: return find_binary(attrs->binary, dtype);
+    case OP_UNARY_GRAD: return map_unary_grad;
     case OP_UNARY:
         if (attrs->unary.kind == UNARY_NOT) return not_bools;
         return dtype == WEIR_FLOAT32 ? map_unary : NULL;

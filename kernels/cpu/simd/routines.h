@@ -4,9 +4,11 @@
 #define WEIR_KERNELS_CPU_SIMD_ROUTINES_H
 
 #include "kernels/cpu/simd/depthwise.h"
+#include "kernels/cpu/simd/dropout.h"
 #include "kernels/cpu/simd/map.h"
 #include "kernels/cpu/simd/multiply.h"
 #include "kernels/cpu/simd/optimizer.h"
+#include "kernels/cpu/simd/row_grads.h"
 #include "kernels/cpu/simd/rows.h"
 #include "kernels/cpu/simd/winograd.h"
 
@@ -17,6 +19,8 @@
         .layer_norm = layer_norm, .pool = pool, .multiply = multiply, .depthwise = depthwise,      \
         .winograd_input = winograd_input, .winograd_multiply = winograd_multiply,                  \
         .winograd_output = winograd_output, .sum_squares = sum_squares, .update = update_weights,  \
+        .softmax_grad = softmax_grad, .layer_norm_grad = layer_norm_grad,                          \
+        .cross_entropy = cross_entropy, .dropout = dropout,                                        \
     }
 
 #endif

@@ -125,8 +125,11 @@ ROUTINE void softmax(const softmax_attrs *attrs, const float *x, const float *bi
 }
 
 /* The mean is kept as a rough float and a correction, so that a large one costs no accuracy. */
-ROUTINE void layer_norm(float epsilon, const float *x, const float *scale, const float *bias,
-                        float *out, int64_t count) {
+typedef struct row_moments {
+    float rough, correction, factor;
+} row_moments;
+
+INLINE row_moments find_moments(float epsilon, const float *x, int64_t count) {
     const double share = 1 / (double)count;
     double sum = 0, excess = 0, squares = 0;
     SUM_OVER_ROW(sum, count, partial += load_part(x + i, lanes))
@@ -138,9 +141,18 @@ ROUTINE void layer_norm(float epsilon, const float *x, const float *scale, const
         vec centred = pad_lanes(load_part(x + i, lanes) - rough - correction, lanes, splat(0));
         partial = mul_add(centred, centred, partial);
     })
-    const float factor = 1 / sqrtf((float)(squares * share) + epsilon);
+    return (row_moments){rough, correction, 1 / sqrtf((float)(squares * share) + epsilon)};
+}
+
+INLINE vec normalise(row_moments moments, vec x) {
+    return (x - moments.rough - moments.correction) * moments.factor;
+}
+
+ROUTINE void layer_norm(float epsilon, const float *x, const float *scale, const float *bias,
+                        float *out, int64_t count) {
+    const row_moments moments = find_moments(epsilon, x, count);
     for (int64_t i = 0; i < count; i += LANES) {
-        vec value = (load_part(x + i, count - i) - rough - correction) * factor;
+        vec value = normalise(moments, load_part(x + i, count - i));
         if (scale) value *= load_part(scale + i, count - i);
         if (bias) value += load_part(bias + i, count - i);
         store_part(out + i, value, count - i);

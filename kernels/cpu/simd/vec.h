@@ -43,6 +43,7 @@ enum { CACHE_LINE = 64 };
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t vec_mask __attribute__((vector_size(sizeof(vec))));
 typedef uint32_t vec_bits __attribute__((vector_size(sizeof(vec))));
+typedef uint64_t vec_wide __attribute__((vector_size(sizeof(vec))));
 typedef float unaligned_vec __attribute__((vector_size(sizeof(vec)), aligned(4), may_alias));
 
 INLINE vec splat(float value) {
@@ -155,6 +156,25 @@ INLINE vec square_root(vec x) {
     UNROLLED for (int i = 0; i < LANES; i++) x[i] = sqrtf(x[i]);
     return x;
 #endif
+}
+
+INLINE vec_wide times_lower_half(vec_wide x, uint32_t factor) {
+#ifdef X86
+    typedef long long integers __attribute__((vector_size(sizeof(vec))));
+    return (vec_wide)X86(mul_epu32)((integers)x, (integers)(factor + (vec_wide){0}));
+#else
+    return (x & UINT32_MAX) * factor;
+#endif
+}
+
+/* The first or the second half of a[0], b[0], a[1], b[1] and so on. */
+INLINE vec_wide interleave_wide(vec_wide a, vec_wide b, int half) {
+    vec_wide mixed;
+    UNROLLED for (int i = 0; i < LANES / 2; i++) {
+        int from = half * LANES / 4 + i / 2;
+        mixed[i] = i % 2 ? b[from] : a[from];
+    }
+    return mixed;
 }
 
 /* Swaps each lane with the one `distance` away, a power of two. */
