@@ -82,6 +82,8 @@ trial_generator generate_copy, generate_cast, generate_unary, generate_binary, g
     generate_layer_norm, generate_conv, generate_matmul, generate_pool, generate_overlap_add,
     generate_suppress, generate_roi_align, generate_conv_grad_input, generate_conv_grad_weight,
     generate_pool_grad, generate_batch_norm, generate_batch_norm_grad;
+trial_generator generate_unary_grad, generate_softmax_grad, generate_layer_norm_grad,
+    generate_dropout, generate_cross_entropy;
 
 /* Prepares `kernel` for the trial, runs it twice at different addresses, and checks everything it
  * wrote. On the CPU, both runs must give the same bits. WEIR_OK with `*accepted` false means that
