@@ -2,6 +2,8 @@
 
 #include "engine/base/log.h"
 #include "engine/context.h"
+#include "kernels/bfloat16/bfloat16.h"
+#include "kernels/ladder.h"
 
 static weir_status run_reference(const kernel_run *run) {
     return op_evaluate(run->call, run->inputs, run->outputs);
@@ -16,11 +18,31 @@ static void clear_results(kernel_setup *setup) {
     setup->detail[0] = '\0';
 }
 
+weir_status ladder_climb(const kernel *const *ladder, kernel_setup *setup, const kernel **out) {
+    const char *op = op_get(setup->call->op)->name;
+    if (!*ladder) return fail(WEIR_UNSUPPORTED, "%s has no kernel", op);
+    weir_status status = WEIR_OK;
+    for (; *ladder; ladder++) {
+        clear_results(setup);
+        status = (*ladder)->prepare(setup);
+        if (status == WEIR_OK) {
+            *out = *ladder;
+            return WEIR_OK;
+        }
+        status = fail_within(status, "kernel %s", (*ladder)->name);
+        if (!is_refusal(status)) return status;
+        log_note("%s steps down from %s", op, weir_last_error());
+    }
+    clear_results(setup);
+    return status;
+}
+
 /* NULL if there is none. */
 static const kernel *const *first_rung(const op_def *def, const kernel_setup *setup, bool on_cpu) {
     bool takes_last = def->only_last_is_general && setup->call->inputs->dtype != WEIR_FLOAT32;
-    if (on_cpu) return takes_last || setup->wants_reference ? NULL : def->cpu;
-    const kernel *const *rung = def->cuda;
+    if (on_cpu && (takes_last || setup->wants_reference)) return NULL;
+    if (call_in_bfloat16(setup->call)) return bfloat16_ladder(setup->call->op, on_cpu);
+    const kernel *const *rung = on_cpu ? def->cpu : def->cuda;
     while (takes_last && rung && rung[0] && rung[1]) rung++;
     return rung;
 }
@@ -28,23 +50,14 @@ static const kernel *const *first_rung(const op_def *def, const kernel_setup *se
 weir_status kernel_choose(kernel_setup *setup, const kernel **out) {
     const op_def *def = op_get(setup->call->op);
     bool on_cpu = task_device(setup->task).kind == WEIR_CPU;
-    weir_status refusal = WEIR_OK;
-    for (const kernel *const *rung = first_rung(def, setup, on_cpu); rung && *rung; rung++) {
-        clear_results(setup);
-        weir_status status = (*rung)->prepare(setup);
-        if (status == WEIR_OK) {
-            *out = *rung;
-            return WEIR_OK;
-        }
-        refusal = fail_within(status, "kernel %s", (*rung)->name);
-        if (refusal != WEIR_UNSUPPORTED && refusal != WEIR_UNAVAILABLE) return refusal;
-        log_note("%s steps down from %s", def->name, weir_last_error());
+    const kernel *const *ladder = first_rung(def, setup, on_cpu);
+    if (ladder && *ladder) {
+        weir_status status = ladder_climb(ladder, setup, out);
+        if (!is_refusal(status)) return status;
+        if (!on_cpu) return fail_within(status, "no GPU kernel can run %s", def->name);
     }
+    if (!on_cpu) return fail(WEIR_UNSUPPORTED, "this build has no GPU kernel for %s", def->name);
     clear_results(setup);
-    if (on_cpu) {
-        *out = &reference_kernel;
-        return WEIR_OK;
-    }
-    if (refusal != WEIR_OK) return fail_within(refusal, "no GPU kernel can run %s", def->name);
-    return fail(WEIR_UNSUPPORTED, "this build has no GPU kernel for %s", def->name);
+    *out = &reference_kernel;
+    return WEIR_OK;
 }

@@ -6,6 +6,7 @@
 
 #include "kernels/accumulate/accumulate.h"
 #include "kernels/batch_norm/batch_norm.h"
+#include "kernels/bfloat16/bfloat16.h"
 #include "kernels/compact/compact.h"
 #include "kernels/concat/concat.h"
 #include "kernels/conv/conv.h"
@@ -149,6 +150,9 @@ static weir_status finish_output(dim_context *dims, tensor_desc *desc) {
 weir_status op_infer(dim_context *dims, op_call *call) {
     const op_def *def = op_get(call->op);
     if (call->op != OP_CUSTOM) TRY(check_inputs(def, call));
+    if (call_in_bfloat16(call)) {
+        TRY(check_type(call->inputs, TYPES_FLOAT, "an operand that is rounded to bfloat16"));
+    }
     for (int i = 0; i < call->output_count; i++) call->outputs[i] = (tensor_desc){0};
     weir_status status = def->infer(dims, call);
     /* These come first: the rule went on with a wrong size, which its own message would blame. */
@@ -169,6 +173,9 @@ void op_describe(const op_call *call, char *text, size_t size) {
     } else {
         snprintf(text, size, "%s", def->name);
     }
+    if (!call_in_bfloat16(call)) return;
+    size_t length = strlen(text);
+    snprintf(text + length, size - length, " in bf16");
 }
 
 static void evaluate_view(const op_call *call, const char *from, char *to) {

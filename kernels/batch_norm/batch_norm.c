@@ -69,6 +69,7 @@ const op_def batch_norm_op = {
     .describe = describe,
     .reference = batch_norm_reference,
     .cpu = batch_norm_cpu_kernels,
+    .cuda = CUDA_LADDER(batch_norm_cuda_kernels),
 };
 
 const op_def batch_norm_grad_op = {
@@ -83,4 +84,5 @@ const op_def batch_norm_grad_op = {
     .describe = describe_grad,
     .reference = batch_norm_grad_reference,
     .cpu = batch_norm_grad_cpu_kernels,
+    .cuda = CUDA_LADDER(batch_norm_grad_cuda_kernels),
 };

@@ -21,6 +21,7 @@ enum { BATCH_NORM_DX, BATCH_NORM_DSCALE, BATCH_NORM_DBIAS };
 
 extern const op_def batch_norm_op, batch_norm_grad_op;
 extern const kernel *const batch_norm_cpu_kernels[], *const batch_norm_grad_cpu_kernels[];
+extern const kernel *const batch_norm_cuda_kernels[], *const batch_norm_grad_cuda_kernels[];
 
 weir_status batch_norm_reference(const op_call *call, const void *const *inputs,
                                  void *const *outputs);

@@ -1,7 +1,7 @@
 #include "kernels/conv/conv_cuda_graph.h"
 
+#include "kernels/conv_grad/conv_grad.h"
 #include "kernels/cuda/epilogue.h"
-#include "kernels/window.h"
 
 /* Beyond room to transform x and the output, which some engines need. */
 #define SPARE_WORKSPACE_BYTES (INT64_C(128) << 20)
@@ -24,9 +24,8 @@ static int64_t most_even_end_pad(const window_axis *axis) {
     return spare >= 0 && spare < axis->stride ? axis->pad_begin : axis->pad_end;
 }
 
-static weir_status describe_window(const op_call *call, cudnn_graph *graph,
+static weir_status describe_window(window_geometry window, cudnn_graph *graph,
                                    cudnnBackendDescriptor_t *out) {
-    window_geometry window = window_of(call);
     int64_t rank = MAX(window.rank, 2);
     int64_t before[MAX_SPATIAL_RANK] = {0}, after[MAX_SPATIAL_RANK] = {0};
     int64_t strides[MAX_SPATIAL_RANK] = {1}, dilations[MAX_SPATIAL_RANK] = {1};
@@ -51,21 +50,36 @@ static weir_status describe_window(const op_call *call, cudnn_graph *graph,
         out);
 }
 
-static weir_status add_convolution(const op_call *call, cudnn_graph *graph,
-                                   cudnnBackendDescriptor_t x, cudnnBackendDescriptor_t w,
-                                   cudnnBackendDescriptor_t y) {
+/* What cuDNN calls an operation and its parts. x, w and y stand for their gradients too. */
+typedef struct operation_names {
+    cudnnBackendDescriptorType_t type;
+    cudnnBackendAttributeName_t window, x, w, y, alpha, beta;
+} operation_names;
+
+#define PART(prefix, name) CUDNN_ATTR_OPERATION_CONVOLUTION_##prefix##_##name
+#define NAMES(type, prefix, x, w, y)                                                               \
+    {                                                                                              \
+        CUDNN_BACKEND_OPERATION_CONVOLUTION_##type##_DESCRIPTOR, PART(prefix, CONV_DESC),          \
+            PART(prefix, x), PART(prefix, w), PART(prefix, y), PART(prefix, ALPHA),                \
+            PART(prefix, BETA)                                                                     \
+    }
+
+static const operation_names forward_names = NAMES(FORWARD, FORWARD, X, W, Y);
+static const operation_names input_gradient_names = NAMES(BACKWARD_DATA, BWD_DATA, DX, W, DY);
+static const operation_names weight_gradient_names = NAMES(BACKWARD_FILTER, BWD_FILTER, X, DW, DY);
+
+static weir_status add_convolution(const operation_names *names, window_geometry geometry,
+                                   cudnn_graph *graph, cudnnBackendDescriptor_t x,
+                                   cudnnBackendDescriptor_t w, cudnnBackendDescriptor_t y) {
     cudnnBackendDescriptor_t window = NULL;
-    TRY(describe_window(call, graph, &window));
+    TRY(describe_window(geometry, graph, &window));
     float one = 1, zero = 0;
     return cudnn_graph_add_operation(
-        graph, CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
-        CUDNN_ATTRIBUTES(
-            CUDNN_LINK(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, window),
-            CUDNN_LINK(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, x),
-            CUDNN_LINK(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, w),
-            CUDNN_LINK(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, y),
-            {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_TYPE_FLOAT, 1, &one},
-            {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, CUDNN_TYPE_FLOAT, 1, &zero}));
+        graph, names->type,
+        CUDNN_ATTRIBUTES(CUDNN_LINK(names->window, window), CUDNN_LINK(names->x, x),
+                         CUDNN_LINK(names->w, w), CUDNN_LINK(names->y, y),
+                         {names->alpha, CUDNN_TYPE_FLOAT, 1, &one},
+                         {names->beta, CUDNN_TYPE_FLOAT, 1, &zero}));
 }
 
 /* The pointwise operations after the convolution. */
@@ -112,7 +126,7 @@ static weir_status build(const op_call *call, const size_t *alignments, bool fus
         cudnnBackendDescriptor_t result = NULL;
         TRY(cudnn_graph_add_tensor(graph, &y_desc, step == tail.count ? CUDA_ALIGNMENT : 0,
                                    &result));
-        TRY(step == 0 ? add_convolution(call, graph, x, w, result)
+        TRY(step == 0 ? add_convolution(&forward_names, window_of(call), graph, x, w, result)
                       : cudnn_graph_add_pointwise(graph, tail.modes[step - 1], value,
                                                   tail.operands[step - 1], result));
         value = result;
@@ -133,13 +147,44 @@ static weir_status check_call(const op_call *call, bool fused) {
     return cuda_check_fusable(call, activation);
 }
 
+/* `built` is how building the graph went, and `elements` counts x and y. */
+static weir_status plan(const op_call *call, weir_status built, int64_t elements,
+                        cudnn_target target, cudnn_graph *graph) {
+    int64_t limit = SPARE_WORKSPACE_BYTES + elements * (int64_t)sizeof(float);
+    graph->fits_tf32 = call->attrs->conv.in_bfloat16;
+    weir_status status = built == WEIR_OK ? cudnn_graph_plan(graph, target, limit) : built;
+    /* cuDNN calls some valid shapes bad parameters. Nothing has run, so stepping down is safe. */
+    return status == WEIR_FAILED ? WEIR_UNSUPPORTED : status;
+}
+
 weir_status conv_plan_cudnn(const op_call *call, const size_t *alignments, bool fused,
                             cudnn_target target, cudnn_graph *graph) {
     TRY(check_call(call, fused));
     int64_t elements = desc_count(&call->inputs[PRODUCT_INPUT]) + desc_count(call->outputs);
-    int64_t limit = SPARE_WORKSPACE_BYTES + elements * (int64_t)sizeof(float);
-    weir_status status = build(call, alignments, fused, graph);
-    if (status == WEIR_OK) status = cudnn_graph_plan(graph, target, limit);
-    /* cuDNN calls some valid shapes bad parameters. Nothing has run, so stepping down is safe. */
-    return status == WEIR_FAILED ? WEIR_UNSUPPORTED : status;
+    return plan(call, build(call, alignments, fused, graph), elements, target, graph);
+}
+
+static weir_status build_gradient(const op_call *call, const forward_conv *conv,
+                                  const size_t *alignments, cudnn_graph *graph) {
+    bool of_input = call->op == OP_CONV_GRAD_INPUT;
+    tensor_desc x_desc = as_cudnn_sees(&conv->x), w_desc = as_cudnn_sees(&conv->w);
+    tensor_desc y_desc = as_cudnn_sees(&conv->y);
+    cudnnBackendDescriptor_t x = NULL, w = NULL, y = NULL;
+    TRY(cudnn_graph_add_tensor(graph, &x_desc,
+                               of_input ? CUDA_ALIGNMENT : alignments[CONV_GRAD_FACTOR], &x));
+    TRY(cudnn_graph_add_tensor(graph, &w_desc, CUDA_ALIGNMENT, &w));
+    TRY(cudnn_graph_add_tensor(graph, &y_desc, alignments[CONV_GRAD_DY], &y));
+    return add_convolution(of_input ? &input_gradient_names : &weight_gradient_names, conv->window,
+                           graph, x, w, y);
+}
+
+weir_status conv_grad_plan_cudnn(const op_call *call, const size_t *alignments, cudnn_target target,
+                                 cudnn_graph *graph) {
+    forward_conv conv = forward_conv_of(call);
+    if (call->in_place >= 0) return fail(WEIR_UNSUPPORTED, "it does not work in place");
+    if (desc_count(&conv.x) == 0 || desc_count(&conv.y) == 0) {
+        return fail(WEIR_UNSUPPORTED, "an input is empty");
+    }
+    return plan(call, build_gradient(call, &conv, alignments, graph),
+                desc_count(&conv.x) + desc_count(&conv.y), target, graph);
 }

@@ -1,4 +1,4 @@
-/* A convolution as a cuDNN graph. */
+/* A convolution, or one of its gradients, as a cuDNN graph. */
 #ifndef WEIR_KERNELS_CONV_CONV_CUDA_GRAPH_H
 #define WEIR_KERNELS_CONV_CONV_CUDA_GRAPH_H
 
@@ -10,5 +10,10 @@
  * Without `fused` it is the bare convolution. WEIR_UNSUPPORTED if cuDNN has no engine for it. */
 weir_status conv_plan_cudnn(const op_call *call, const size_t *alignments, bool fused,
                             cudnn_target target, cudnn_graph *graph);
+
+/* The same for OP_CONV_GRAD_INPUT, less its addend, and OP_CONV_GRAD_WEIGHT. The tensors are x, the
+ * filter (as above) and y, or their gradients. */
+weir_status conv_grad_plan_cudnn(const op_call *call, const size_t *alignments, cudnn_target target,
+                                 cudnn_graph *graph);
 
 #endif

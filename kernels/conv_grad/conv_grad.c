@@ -85,6 +85,7 @@ const op_def conv_grad_input_op = {
     .steps = steps,
     .reference = conv_grad_input_reference,
     .cpu = conv_grad_input_cpu_kernels,
+    .cuda = CUDA_LADDER(conv_grad_input_cuda_kernels),
 };
 
 const op_def conv_grad_weight_op = {
@@ -98,4 +99,5 @@ const op_def conv_grad_weight_op = {
     .steps = steps,
     .reference = conv_grad_weight_reference,
     .cpu = conv_grad_weight_cpu_kernels,
+    .cuda = CUDA_LADDER(conv_grad_weight_cuda_kernels),
 };

@@ -10,6 +10,7 @@ enum { CONV_GRAD_DY, CONV_GRAD_FACTOR, CONV_GRAD_SIZES, CONV_GRAD_ADDEND, CONV_G
 
 extern const op_def conv_grad_input_op, conv_grad_weight_op;
 extern const kernel *const conv_grad_input_cpu_kernels[], *const conv_grad_weight_cpu_kernels[];
+extern const kernel *const conv_grad_input_cuda_kernels[], *const conv_grad_weight_cuda_kernels[];
 
 /* The convolution that an inferred call of known sizes differentiates. Each tensor stands for
  * itself or for its gradient, whichever the call has. */

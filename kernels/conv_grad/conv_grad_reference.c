@@ -1,6 +1,6 @@
 #include "kernels/conv_grad/conv_grad.h"
 
-#include "kernels/half.h"
+#include "kernels/bfloat16/bfloat16.h"
 
 /* Both factors, and their descriptions at the full rank. */
 typedef struct factors {
@@ -27,11 +27,7 @@ static double dot(const factors *all, int64_t dy_at, int64_t dy_step, int64_t ot
     double sum = 0;
     for (int64_t i = 0; i < count; i++) {
         float a = all->dy[dy_at + i * dy_step], b = all->other[other_at + i * other_step];
-        if (all->in_bfloat16) {
-            a = bfloat16_to_float(bfloat16_from_float(a));
-            b = bfloat16_to_float(bfloat16_from_float(b));
-        }
-        sum += (double)a * b;
+        sum += as_factor(a, all->in_bfloat16) * as_factor(b, all->in_bfloat16);
     }
     return sum;
 }

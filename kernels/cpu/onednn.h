@@ -11,6 +11,7 @@
     X(dnnl_convolution_forward_primitive_desc_create)                                              \
     X(dnnl_engine_create)                                                                          \
     X(dnnl_engine_destroy)                                                                         \
+    X(dnnl_get_effective_cpu_isa)                                                                  \
     X(dnnl_matmul_primitive_desc_create)                                                           \
     X(dnnl_memory_create)                                                                          \
     X(dnnl_memory_desc_create_with_strides)                                                        \

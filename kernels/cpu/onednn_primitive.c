@@ -4,6 +4,7 @@
 
 #include "engine/base/util.h"
 #include "engine/context.h"
+#include "kernels/bfloat16/bfloat16.h"
 #include "kernels/cpu/copy.h"
 #include "kernels/cpu/onednn.h"
 #include "kernels/cpu/onednn_weights.h"
@@ -125,7 +126,8 @@ static weir_status set_attributes(const op_call *call, const onednn_problem *pro
     dnnl_primitive_attr_t attributes = c->parts.attributes;
     TRY(ONEDNN_CALL(dnnl_primitive_attr_set_scratchpad_mode, attributes,
                     dnnl_scratchpad_mode_user));
-    TRY(ONEDNN_CALL(dnnl_primitive_attr_set_fpmath_mode, attributes, dnnl_fpmath_mode_strict));
+    TRY(ONEDNN_CALL(dnnl_primitive_attr_set_fpmath_mode, attributes,
+                    call_in_bfloat16(call) ? dnnl_fpmath_mode_bf16 : dnnl_fpmath_mode_strict));
     if (problem->scale != 1) {
         static const tensor_desc one_float = {WEIR_FLOAT32, 1, {1}, {1}};
         TRY(ONEDNN_CALL(dnnl_primitive_attr_set_scales_mask, attributes, DNNL_ARG_SRC, 0));

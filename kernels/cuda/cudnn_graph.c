@@ -107,14 +107,17 @@ static weir_status get_number(cudnnBackendDescriptor_t descriptor, cudnnBackendA
 /* Later releases add kinds of notes. */
 #define MOST_NOTES 32
 
-static weir_status check_notes(cudnnBackendDescriptor_t engine) {
+static weir_status check_notes(cudnnBackendDescriptor_t engine, bool fits_tf32) {
     cudnnBackendNumericalNote_t numerical[MOST_NOTES];
     int64_t count = MOST_NOTES;
     TRY(get(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, &count,
             numerical));
+    bool uses_tf32 = false, transforms = false;
     for (int64_t i = 0; i < MIN(count, MOST_NOTES); i++) {
         switch (numerical[i]) {
-        case CUDNN_NUMERICAL_NOTE_TENSOR_CORE: /* Its only sign of TF32. */
+        case CUDNN_NUMERICAL_NOTE_TENSOR_CORE: uses_tf32 = true; break; /* Its only sign. */
+        case CUDNN_NUMERICAL_NOTE_FFT:
+        case CUDNN_NUMERICAL_NOTE_WINOGRAD: transforms = true; break;
         case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
         case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
             return fail(WEIR_UNSUPPORTED, "it has less than float32's precision");
@@ -122,6 +125,9 @@ static weir_status check_notes(cudnnBackendDescriptor_t engine) {
             return fail(WEIR_UNSUPPORTED, "its results vary from run to run");
         default: break;
         }
+    }
+    if (uses_tf32 && (!fits_tf32 || transforms)) {
+        return fail(WEIR_UNSUPPORTED, "it has less than float32's precision");
     }
 
     cudnnBackendBehaviorNote_t behaviour[MOST_NOTES];
@@ -136,13 +142,14 @@ static weir_status check_notes(cudnnBackendDescriptor_t engine) {
     return WEIR_OK;
 }
 
-static weir_status check_engine(cudnnBackendDescriptor_t config, int64_t *index) {
+static weir_status check_engine(cudnnBackendDescriptor_t config, cudnn_graph *graph) {
     cudnnBackendDescriptor_t engine = NULL;
     TRY(CUDNN_CALL(cudnnBackendCreateDescriptor, CUDNN_BACKEND_ENGINE_DESCRIPTOR, &engine));
     weir_status status = get(config, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR,
                              &(int64_t){1}, &engine);
-    if (status == WEIR_OK) status = check_notes(engine);
-    if (status == WEIR_OK) status = get_number(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, index);
+    if (status == WEIR_OK) status = check_notes(engine, graph->fits_tf32);
+    if (status == WEIR_OK)
+        status = get_number(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, &graph->engine_index);
     destroy(&engine);
     return status;
 }
@@ -173,7 +180,7 @@ static cudnn_attribute properties_as(cudnnBackendAttributeName_t name, const cud
 
 static weir_status try_config(const search *search, cudnnBackendDescriptor_t config) {
     cudnn_graph *graph = search->graph;
-    TRY(check_engine(config, &graph->engine_index));
+    TRY(check_engine(config, graph));
     TRY(describe(
         CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
         CUDNN_ATTRIBUTES(handle_as(plan_handle, &search->target),

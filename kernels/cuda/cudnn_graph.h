@@ -22,6 +22,8 @@ typedef struct cudnn_graph {
     int owned_count, operation_count;
     int64_t ids[CUDNN_GRAPH_TENSORS]; /* Of the tensors that are in memory. */
     int tensor_count;
+    /* Set by the caller if TF32 holds all that the graph multiplies exactly. */
+    bool fits_tf32;
 
     /* Set by cudnn_graph_plan. */
     cudnnBackendDescriptor_t config, plan;

@@ -50,6 +50,13 @@ inline void write_narrow(weir_dtype dtype, void *base, int64_t at, int64_t value
     }
 }
 
+/* GPUs before sm_80 have no instruction for it. */
+inline uint16_t to_bfloat16(float x) {
+    uint32_t bits = __float_as_uint(x);
+    constexpr uint32_t quiet_bit = 0x40, under_half = 0x7fff;
+    return x != x ? bits >> 16 | quiet_bit : (bits + under_half + (bits >> 16 & 1)) >> 16;
+}
+
 /* The ends of an integer type, as read_integer gives them. */
 inline int64_t highest_integer(weir_dtype dtype) {
     switch (dtype) {

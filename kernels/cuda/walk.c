@@ -3,7 +3,7 @@
 #include <assert.h>
 
 #include "engine/base/util.h"
-#include "kernels/window.h"
+#include "kernels/cuda/window.h"
 
 static_assert(CUDA_MAX_OPERANDS == LOOP_MAX_OPERANDS, "a walk holds any loop nest");
 
@@ -48,22 +48,7 @@ void cuda_walk_remove_axis(cuda_walk *walk, int axis) {
 }
 
 cuda_window cuda_window_of(const op_call *call) {
-    window_geometry geometry = window_of(call);
-    cuda_window window;
-    for (int i = 0; i < MAX_SPATIAL_RANK; i++) {
-        /* The axes that only fill up the rank move to the front. */
-        const window_axis *axis = &geometry.axes[(i + geometry.rank) % MAX_SPATIAL_RANK];
-        window.axes[i] = (cuda_window_axis){
-            .positions = cuda_divisor_of(axis->output),
-            .dilation = cuda_divisor_of(axis->dilation),
-            .extent = axis->input,
-            .size = axis->size,
-            .stride = axis->stride,
-            .pad_begin = axis->pad_begin,
-            .pad_end = axis->pad_end,
-        };
-    }
-    return window;
+    return cuda_window_from(window_of(call));
 }
 
 cuda_alignments cuda_alignments_of(const kernel_setup *setup) {

@@ -25,13 +25,6 @@ inline float from_float16(uint16_t bits) {
     return x;
 }
 
-/* GPUs before sm_80 have no instruction for it. */
-inline uint16_t to_bfloat16(float x) {
-    uint32_t bits = __float_as_uint(x);
-    constexpr uint32_t quiet_bit = 0x40, under_half = 0x7fff;
-    return x != x ? bits >> 16 | quiet_bit : (bits + under_half + (bits >> 16 & 1)) >> 16;
-}
-
 template <class Integer, class T> Integer to_integer(T x) {
     if constexpr (is_float<T>) {
         return saturate<Integer>(x);

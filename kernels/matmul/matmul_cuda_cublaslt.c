@@ -1,5 +1,6 @@
 /* Products by cuBLASLt. It is column-major, and a row-major matrix is its own transpose in that
- * order, so y = a b is computed as yT = bT aT: its A is Weir's b, and its B is Weir's a. */
+ * order, so y = a b is computed as yT = bT aT: its A is Weir's b, and its B is Weir's a. Those two
+ * may be bfloat16; all else is float32. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -21,6 +22,7 @@ typedef struct product {
     cublasLtMatmulDesc_t operation;
     cublasLtMatrixLayout_t layouts[MATMUL_RESIDUAL]; /* The residual shares the output's. */
     cublasLtMatmulHeuristicResult_t choice;
+    weir_dtype operand_type;
     cuda_axis batch; /* Within a call. */
     cuda_walk calls;
     cuda_launch *epilogue; /* NULL if cuBLASLt does everything. */
@@ -28,6 +30,10 @@ typedef struct product {
 
 #define SET(kind, descriptor, name, type, value)                                                   \
     CUBLASLT_CALL(cublasLt##kind##SetAttribute, descriptor, name, &(type){value}, sizeof(type))
+
+static weir_dtype type_of(const product *state, int operand) {
+    return operand == MATMUL_OUTPUT ? WEIR_FLOAT32 : state->operand_type;
+}
 
 static weir_status split_batch(const matmul_geometry *geometry, product *state) {
     int longest = 0;
@@ -71,8 +77,9 @@ static weir_status create_layout(const matmul_geometry *geometry, int operand, p
     *out = stored.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 
     cublasLtMatrixLayout_t *layout = &state->layouts[operand];
-    TRY(CUBLASLT_CALL(cublasLtMatrixLayoutCreate, layout, CUDA_R_32F, (uint64_t)rows,
-                      (uint64_t)columns, stored.leading));
+    cudaDataType type = type_of(state, operand) == WEIR_BFLOAT16 ? CUDA_R_16BF : CUDA_R_32F;
+    TRY(CUBLASLT_CALL(cublasLtMatrixLayoutCreate, layout, type, (uint64_t)rows, (uint64_t)columns,
+                      stored.leading));
     TRY(SET(MatrixLayout, *layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, int32_t,
             (int32_t)state->batch.size.value));
     return SET(MatrixLayout, *layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, int64_t,
@@ -115,7 +122,7 @@ static uint32_t alignment_of(const product *state, int operand, size_t first) {
     for (int axis = 0; axis < state->calls.rank; axis++) {
         strides |= state->calls.axes[axis].strides[operand];
     }
-    uint64_t bits = first | (uint64_t)strides * sizeof(float);
+    uint64_t bits = first | (uint64_t)strides * weir_dtype_size(type_of(state, operand));
     return (uint32_t)(bits & -bits);
 }
 
@@ -161,6 +168,7 @@ static weir_status plan(const kernel_setup *setup, bool fused, product *state) {
     if (call->in_place >= 0) return fail(WEIR_UNSUPPORTED, "it does not work in place");
     if (fused) TRY(cuda_check_fusable(call, activation));
     matmul_geometry geometry = matmul_geometry_of(call, false);
+    state->operand_type = call->inputs[PRODUCT_INPUT].dtype;
     TRY(split_batch(&geometry, state));
 
     cublasLtHandle_t handle = NULL;
@@ -214,13 +222,13 @@ static weir_status prepare_unfused(kernel_setup *setup) {
 }
 
 /* Where an operand starts in call `index`. */
-static float *matrix_at(const product *state, const void *first, int operand, int64_t index) {
+static void *matrix_at(const product *state, const void *first, int operand, int64_t index) {
     int64_t offset = 0;
     for (const cuda_axis *axis = state->calls.axes; index > 0; axis++) {
         offset += index % axis->size.value * axis->strides[operand];
         index /= axis->size.value;
     }
-    return (float *)first + offset;
+    return (char *)first + offset * (int64_t)weir_dtype_size(type_of(state, operand));
 }
 
 static weir_status run(const kernel_run *run) {
@@ -235,8 +243,8 @@ static weir_status run(const kernel_run *run) {
     if (bias) TRY(set_bias(state, bias));
 
     for (int64_t i = 0; i < state->calls.count; i++) {
-        const float *a = matrix_at(state, tensors.inputs[PRODUCT_INPUT], MATMUL_A, i);
-        const float *b = matrix_at(state, tensors.inputs[PRODUCT_WEIGHT], MATMUL_B, i);
+        const void *a = matrix_at(state, tensors.inputs[PRODUCT_INPUT], MATMUL_A, i);
+        const void *b = matrix_at(state, tensors.inputs[PRODUCT_WEIGHT], MATMUL_B, i);
         float *y = matrix_at(state, tensors.output, MATMUL_OUTPUT, i);
         const float *added = residual ? matrix_at(state, residual, MATMUL_OUTPUT, i) : y;
         TRY(CUBLASLT_CALL(cublasLtMatmul, handle, state->operation, &alpha, b, layouts[MATMUL_B], a,

@@ -1,5 +1,6 @@
 #include "kernels/matmul/matmul.h"
 
+#include "kernels/bfloat16/bfloat16.h"
 #include "kernels/element.h"
 #include "kernels/rules.h"
 
@@ -27,9 +28,11 @@ static void compute_reals(const op_call *call, const void *const *inputs, void *
     double sums[STRIP] = {0};
     for (int64_t k = 0; k < strip.a.count; k++, strip.b.at += strip.b_step) {
         double left = element_real(dtype, inputs[PRODUCT_INPUT], strip.a.at + k * strip.a.step);
+        left = as_factor(left, attrs->in_bfloat16);
         for (int64_t j = 0; j < strip.b.count; j++) {
-            sums[j] +=
-                left * element_real(dtype, inputs[PRODUCT_WEIGHT], strip.b.at + j * strip.b.step);
+            double right =
+                element_real(dtype, inputs[PRODUCT_WEIGHT], strip.b.at + j * strip.b.step);
+            sums[j] += left * as_factor(right, attrs->in_bfloat16);
         }
     }
     const int last = call->outputs->rank - 1;

@@ -53,4 +53,5 @@ const op_def pool_grad_op = {
     .steps = steps,
     .reference = pool_grad_reference,
     .cpu = pool_grad_cpu_kernels,
+    .cuda = CUDA_LADDER(pool_grad_cuda_kernels),
 };

@@ -9,6 +9,7 @@ enum { POOL_GRAD_DY, POOL_GRAD_X, POOL_GRAD_INPUT_COUNT };
 
 extern const op_def pool_grad_op;
 extern const kernel *const pool_grad_cpu_kernels[];
+extern const kernel *const pool_grad_cuda_kernels[];
 
 /* Of the pooling that an inferred call of known sizes differentiates. */
 window_geometry pool_grad_window(const op_call *call);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/library.h"
+#include "kernels/bfloat16/bfloat16.h"
 #include "kernels/cpu/simd.h"
 #include "tests/kernels/cpu/tsan.h"
 
@@ -30,48 +31,70 @@ static bool lacks_its_library(const kernel *kernel) {
     return false;
 }
 
+typedef struct ladder_record {
+    const kernel *const *kernels;
+    bool was_tried, ever_accepted[MAX_LADDER];
+} ladder_record;
+
+static void try_each_kernel(const trial *trial, weir_engine *engine, weir_device_kind kind,
+                            ladder_record *ladder) {
+    bool gpu = kind == WEIR_CUDA, accepted = false;
+    ladder->was_tried = true;
+    for (int rung = 0; ladder->kernels[rung]; rung++) {
+        CHECK(rung < MAX_LADDER);
+        for (int threads = 1; threads <= (gpu ? 1 : LARGEST_TEAM); threads++) {
+            CHECK_OK(trial_run(trial, engine, (weir_device){kind, 0}, threads,
+                               ladder->kernels[rung], &accepted));
+            ladder->ever_accepted[rung] |= accepted;
+        }
+    }
+    if (gpu && !accepted) FAIL_TEST("the last kernel of a GPU's ladder declined");
+}
+
+static void check_each_kernel_ran(const ladder_record *ladder, bool gpu) {
+    bool untried = false;
+    for (int rung = 0; ladder->was_tried && ladder->kernels[rung]; rung++) {
+        const kernel *kernel = ladder->kernels[rung];
+        if (ladder->ever_accepted[rung]) continue;
+        /* These step aside on a processor with narrow vectors. */
+        if (!gpu && strstr(kernel->name, "panel") && simd_choose()->lanes < 16) continue;
+        if (gpu || !lacks_its_library(kernel)) {
+            FAIL_TEST("the kernel \"%s\" accepted none", kernel->name);
+        }
+        untried = true;
+    }
+    /* The others agreed, but a pass would hide that one never ran. */
+    if (untried) FAIL_TEST("%s", weir_last_error());
+}
+
 void check_ladder(op_id op, trial_generator *generate, int count, weir_device_kind kind) {
     bool gpu = kind == WEIR_CUDA;
     if (gpu) test_require_gpus(1);
-    const kernel *const *ladder = gpu ? op_get(op)->cuda : op_get(op)->cpu;
-    CHECK(!gpu || ladder[0]);
-    weir_device device = {kind, 0};
+    ladder_record ordinary = {.kernels = gpu ? op_get(op)->cuda : op_get(op)->cpu};
+    ladder_record in_bfloat16 = {.kernels = bfloat16_ladder(op, !gpu)};
+    CHECK(ordinary.kernels);
     weir_engine_options options = {.struct_size = sizeof options, .threads = LARGEST_TEAM};
     weir_engine *engine;
     CHECK_OK(weir_engine_create(&options, &engine));
 
-    bool ever_accepted[MAX_LADDER] = {0};
     for (int number = 0; number < count; number++) {
         trial trial;
-        bool has_output = trial_create(&trial, op, generate, number, gpu), accepted = true;
-        for (int rung = 0; has_output && ladder[rung]; rung++) {
-            CHECK(rung < MAX_LADDER);
-            for (int threads = 1; threads <= (gpu ? 1 : LARGEST_TEAM); threads++) {
-                CHECK_OK(trial_run(&trial, engine, device, threads, ladder[rung], &accepted));
-                ever_accepted[rung] |= accepted;
-            }
+        if (trial_create(&trial, op, generate, number, gpu)) {
+            try_each_kernel(&trial, engine, kind,
+                            call_in_bfloat16(&trial.call) ? &in_bfloat16 : &ordinary);
         }
-        if (gpu && !accepted) FAIL_TEST("the last kernel of a GPU's ladder declined");
         if (!gpu && trial.call.in_place >= 0) {
-            CHECK_OK(trial_run(&trial, engine, device, 1, &reference, &accepted));
+            bool accepted;
+            CHECK_OK(trial_run(&trial, engine, (weir_device){kind, 0}, 1, &reference, &accepted));
         }
         trial_free(&trial);
     }
     weir_engine_destroy(engine);
 
     test_note("after all trials");
-    bool untried = false;
-    for (int rung = 0; ladder[rung]; rung++) {
-        if (ever_accepted[rung]) continue;
-        /* These step aside on a processor with narrow vectors. */
-        if (!gpu && strstr(ladder[rung]->name, "panel") && simd_choose()->lanes < 16) continue;
-        if (gpu || !lacks_its_library(ladder[rung])) {
-            FAIL_TEST("the kernel \"%s\" accepted none", ladder[rung]->name);
-        }
-        untried = true;
-    }
-    /* The others agreed, but a pass would hide that one never ran. */
-    if (untried) FAIL_TEST("%s", weir_last_error());
+    CHECK(ordinary.was_tried || in_bfloat16.was_tried);
+    check_each_kernel_ran(&ordinary, gpu);
+    check_each_kernel_ran(&in_bfloat16, gpu);
 }
 
 CONFORMANCE(copy, OP_COPY, 200, 80)

@@ -1,6 +1,7 @@
 /* D = activation(alpha op(A) op(B) + beta C + bias), and the heuristic that must agree to it. */
 #include <math.h>
 
+#include "tests/simgpu/common/floats.h"
 #include "tests/simgpu/common/product.h"
 #include "tests/simgpu/cublaslt/descriptors.h"
 
@@ -28,15 +29,17 @@ static cublasStatus_t describe_matrix(cublasLtMatrixLayout_t opaque, int32_t tra
     layout stored;
     TRY(read_descriptor(opaque, LAYOUT_TAG, &stored, sizeof stored));
     bool by_row = stored.order == CUBLASLT_ORDER_ROW;
-    if (stored.type != CUDA_R_32F || (!by_row && stored.order != CUBLASLT_ORDER_COL) ||
-        stored.rows > INT32_MAX || stored.columns > INT32_MAX)
+    bool is_narrow = stored.type == CUDA_R_16BF;
+    if ((stored.type != CUDA_R_32F && !is_narrow) ||
+        (!by_row && stored.order != CUBLASLT_ORDER_COL) || stored.rows > INT32_MAX ||
+        stored.columns > INT32_MAX)
         return CUBLAS_STATUS_NOT_SUPPORTED;
     if (stored.leading < (int64_t)larger(1, by_row ? stored.columns : stored.rows) ||
         stored.batch_count < 1 || transpose < CUBLAS_OP_N || transpose > CUBLAS_OP_C)
         return CUBLAS_STATUS_INVALID_VALUE;
     int rows = transpose ? COLUMN : ROW, columns = transpose ? ROW : COLUMN;
     *matrix = (simgpu_operand){.name = name,
-                               .element_size = sizeof(float),
+                               .element_size = is_narrow ? sizeof(uint16_t) : sizeof(float),
                                .rank = 3,
                                .extents = {stored.batch_count},
                                .strides = {stored.batch_stride}};
@@ -52,6 +55,13 @@ static bool shapes_agree(const simgpu_operand *m) {
     return a[BATCH] == d[BATCH] && b[BATCH] == d[BATCH] && a[ROW] == d[ROW] &&
            b[COLUMN] == d[COLUMN] && a[COLUMN] == b[ROW] &&
            memcmp(m[C].extents, d, sizeof m[C].extents) == 0;
+}
+
+/* A and B share a type. Results in bfloat16 are not simulated. */
+static bool types_agree(const simgpu_operand *m, bool tf32) {
+    return m[A].element_size == m[B].element_size &&
+           (!tf32 || m[A].element_size == sizeof(float)) && m[C].element_size == sizeof(float) &&
+           m[D].element_size == sizeof(float);
 }
 
 static cublasStatus_t describe_epilogue(const matmul *settings, problem *task) {
@@ -91,8 +101,8 @@ static cublasStatus_t describe(cublasLtHandle_t handle, cublasLtMatmulDesc_t opa
     if (!shapes_agree(task->operands)) return CUBLAS_STATUS_INVALID_VALUE;
     bool fp32 = settings.compute_type == CUBLAS_COMPUTE_32F ||
                 settings.compute_type == CUBLAS_COMPUTE_32F_PEDANTIC;
-    if ((!fp32 && !task->tf32) || settings.scale_type != CUDA_R_32F ||
-        settings.transposes[C] != CUBLAS_OP_N ||
+    if ((!fp32 && !task->tf32) || !types_agree(task->operands, task->tf32) ||
+        settings.scale_type != CUDA_R_32F || settings.transposes[C] != CUBLAS_OP_N ||
         settings.pointer_mode != CUBLASLT_POINTER_MODE_HOST ||
         simgpu_refusals() & SIMGPU_REFUSE_MATMUL)
         return CUBLAS_STATUS_NOT_SUPPORTED;
@@ -115,7 +125,8 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
     TRY(describe(handle, settings, (cublasLtMatrixLayout_t[]){a, b, c, d}, &task));
     algorithm chosen = {ALGORITHM_TAG, {0}, smaller(wishes.max_workspace, WORKSPACE_WANTED)};
     for (int i = A; i <= D; i++) {
-        if (wishes.alignments[i] < sizeof(float)) return CUBLAS_STATUS_NOT_SUPPORTED;
+        if (wishes.alignments[i] < task.operands[i].element_size)
+            return CUBLAS_STATUS_NOT_SUPPORTED;
         chosen.alignments[i] = wishes.alignments[i];
     }
     uintptr_t bias = (uintptr_t)task.operands[BIAS].address | WIDEST_LOAD;
@@ -127,16 +138,22 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
     return CUBLAS_STATUS_SUCCESS;
 }
 
+static float value_at(const simgpu_operand *matrix, const void *values, int64_t offset) {
+    if (matrix->element_size == sizeof(float)) return ((const float *)values)[offset];
+    return f32_from((uint64_t)((const uint16_t *)values)[offset] << 16);
+}
+
 /* One batch of a matrix, with the axis `along` running through each row of the result. */
-static rows pack(const problem *task, int operand, const float *values, int64_t batch, int along) {
+static rows pack(const problem *task, int operand, const void *values, int64_t batch, int along) {
     const simgpu_operand *matrix = &task->operands[operand];
     int across = ROW + COLUMN - along;
     rows packed = rows_create(matrix->extents[across], matrix->extents[along]);
     for (int64_t k = 0; k < matrix->extents[along]; k++)
         for (int64_t i = 0; i < packed.count; i++)
             packed.values[i * packed.pitch + k] =
-                values[batch * matrix->strides[BATCH] + i * matrix->strides[across] +
-                       k * matrix->strides[along]];
+                value_at(matrix, values,
+                         batch * matrix->strides[BATCH] + i * matrix->strides[across] +
+                             k * matrix->strides[along]);
     if (task->tf32) rows_round_to_tf32(packed);
     return packed;
 }
@@ -177,7 +194,7 @@ static cublasStatus_t check_pointers(const problem *task, const algorithm *chose
     for (int i = 0; i < OPERAND_COUNT; i++) {
         if (!m[i].element_size || (i < C && m[A].extents[COLUMN] == 0)) continue;
         if (!m[i].address) return CUBLAS_STATUS_INVALID_VALUE;
-        uint64_t needed = larger(chosen->alignments[i], sizeof(float));
+        uint64_t needed = larger(chosen->alignments[i], m[i].element_size);
         if ((uintptr_t)m[i].address % needed == 0) continue;
         simgpu_report("misaligned access: %s of cublasLtMatmul is at %p, but its algorithm was "
                       "chosen for %u-byte alignment",

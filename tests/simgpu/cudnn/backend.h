@@ -1,5 +1,5 @@
-/* cuDNN's backend descriptors, and the one kind of graph that is simulated: a forward convolution
- * and a chain of pointwise operations after it. */
+/* cuDNN's backend descriptors, and the graphs that are simulated: a forward convolution with a
+ * chain of pointwise operations after it, or one of a convolution's two gradients alone. */
 #ifndef SIMGPU_CUDNN_BACKEND_H
 #define SIMGPU_CUDNN_BACKEND_H
 
@@ -78,14 +78,16 @@ typedef struct step {
 } step;
 
 typedef struct fused_conv {
-    tensor tensors[MAX_TENSORS];
+    tensor tensors[MAX_TENSORS]; /* the first three stand for their gradients too */
+    int result;                  /* OUTPUT, unless it is a gradient */
     int64_t padding[SPATIAL], stride[SPATIAL], dilation[SPATIAL];
-    bool flipped, tf32;
+    bool flipped, tf32, sums_backwards;
     float alpha, beta;
     int step_count;
     step steps[MAX_STEPS];
 } fused_conv;
 
+bool is_convolution(const descriptor *self);
 /* The checks that finalizing a tensor, convolution or operation makes. */
 cudnnStatus_t check_graph_part(const descriptor *self);
 /* False if no engine could run this finalized graph. */
@@ -100,5 +102,16 @@ cudnnStatus_t check_engine_part(const descriptor *self);
 /* How many inputs a mode has; 0 if it is not simulated. */
 int pointwise_arity(cudnnPointwiseMode_t mode);
 void convolve(const void *arguments, void *const *data);
+
+int64_t offset_of(const tensor *of, const int64_t *index);
+int64_t spatial_size(const tensor *of);
+/* Turns a count over N, D, H and W into an index with channel 0. */
+void split_position(const tensor *of, int64_t position, int64_t *index);
+/* The index, with channel 0, that a tap of an output's window reads. False for padding. */
+bool find_input(const fused_conv *conv, const int64_t *out, const int64_t *tap, int64_t *in);
+
+/* ---- gradients.c ---- */
+
+void differentiate(const void *arguments, void *const *data);
 
 #endif

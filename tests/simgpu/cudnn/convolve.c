@@ -41,22 +41,33 @@ int pointwise_arity(cudnnPointwiseMode_t mode) {
     return arity;
 }
 
-static int64_t offset_of(const tensor *of, const int64_t *index) {
+int64_t offset_of(const tensor *of, const int64_t *index) {
     int64_t offset = 0;
     for (int axis = 0; axis < RANK; axis++) offset += index[axis] * of->strides[axis];
     return offset;
 }
 
-static int64_t spatial_size(const tensor *of) {
+int64_t spatial_size(const tensor *of) {
     return of->extents[2] * of->extents[3] * of->extents[4];
 }
 
-/* Turns a count over N, D, H and W into an index with channel 0. */
-static void split_position(const tensor *of, int64_t position, int64_t *index) {
+void split_position(const tensor *of, int64_t position, int64_t *index) {
     for (int axis = RANK - 1; axis >= 2; position /= of->extents[axis--])
         index[axis] = position % of->extents[axis];
     index[0] = position;
     index[1] = 0;
+}
+
+bool find_input(const fused_conv *conv, const int64_t *out, const int64_t *tap, int64_t *in) {
+    bool inside = true;
+    in[0] = out[0];
+    in[1] = 0;
+    for (int i = 0; i < SPATIAL; i++) {
+        in[2 + i] =
+            out[2 + i] * conv->stride[i] + tap[2 + i] * conv->dilation[i] - conv->padding[i];
+        inside &= in[2 + i] >= 0 && in[2 + i] < conv->tensors[INPUT].extents[2 + i];
+    }
+    return inside;
 }
 
 static void gather(float *to, const float *from, int64_t count, int64_t stride) {
@@ -86,13 +97,9 @@ static void pack_patch(const fused_conv *conv, const float *values, int64_t grou
     int64_t channels = w->extents[1], out[RANK], tap[RANK] = {0};
     split_position(&conv->tensors[OUTPUT], position, out);
     for (int64_t t = 0; t < spatial_size(w); t++, row += channels) {
-        int64_t in[RANK] = {out[0], group * channels};
-        bool inside = true;
-        for (int i = 0; i < SPATIAL; i++) {
-            in[2 + i] =
-                out[2 + i] * conv->stride[i] + tap[2 + i] * conv->dilation[i] - conv->padding[i];
-            inside &= in[2 + i] >= 0 && in[2 + i] < x->extents[2 + i];
-        }
+        int64_t in[RANK];
+        bool inside = find_input(conv, out, tap, in);
+        in[1] = group * channels;
         if (inside)
             gather(row, values + offset_of(x, in), channels, x->strides[1]);
         else

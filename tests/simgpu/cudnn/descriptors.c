@@ -20,6 +20,17 @@ typedef struct rule {
             KIND(child)                                                                            \
     }
 
+/* The attributes of the two gradients are not named after their descriptors. */
+#define GRADIENT(owner, name, type, presence, child)                                               \
+    {                                                                                              \
+        KIND(OPERATION_CONVOLUTION_BACKWARD_##owner),                                              \
+            CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_##owner##_##name, CUDNN_TYPE_##type, 1, presence, \
+            child                                                                                  \
+    }
+#define GRADIENT_SCALE(owner, name) GRADIENT(owner, name, DOUBLE, OPTIONAL, 0)
+#define GRADIENT_CHILD(owner, name, child)                                                         \
+    GRADIENT(owner, name, BACKEND_DESCRIPTOR, REQUIRED, KIND(child))
+
 static const rule rules[] = {
     VALUE(TENSOR, UNIQUE_ID, INT64, 1, REQUIRED),
     VALUE(TENSOR, DATA_TYPE, DATA_TYPE, 1, REQUIRED),
@@ -49,6 +60,18 @@ static const rule rules[] = {
     CHILD(OPERATION_CONVOLUTION_FORWARD, X, TENSOR, REQUIRED),
     CHILD(OPERATION_CONVOLUTION_FORWARD, W, TENSOR, REQUIRED),
     CHILD(OPERATION_CONVOLUTION_FORWARD, Y, TENSOR, REQUIRED),
+    GRADIENT_SCALE(DATA, ALPHA),
+    GRADIENT_SCALE(DATA, BETA),
+    GRADIENT_CHILD(DATA, CONV_DESC, CONVOLUTION),
+    GRADIENT_CHILD(DATA, DX, TENSOR),
+    GRADIENT_CHILD(DATA, W, TENSOR),
+    GRADIENT_CHILD(DATA, DY, TENSOR),
+    GRADIENT_SCALE(FILTER, ALPHA),
+    GRADIENT_SCALE(FILTER, BETA),
+    GRADIENT_CHILD(FILTER, CONV_DESC, CONVOLUTION),
+    GRADIENT_CHILD(FILTER, X, TENSOR),
+    GRADIENT_CHILD(FILTER, DW, TENSOR),
+    GRADIENT_CHILD(FILTER, DY, TENSOR),
     VALUE(OPERATION_POINTWISE, ALPHA1, DOUBLE, 1, OPTIONAL),
     VALUE(OPERATION_POINTWISE, ALPHA2, DOUBLE, 1, OPTIONAL),
     CHILD(OPERATION_POINTWISE, PW_DESCRIPTOR, POINTWISE, REQUIRED),
@@ -134,8 +157,7 @@ static cudnnStatus_t check_live(const descriptor *self) {
 cudnnStatus_t check_descriptor(const descriptor *self, cudnnBackendDescriptorType_t type,
                                bool finalized) {
     TRY(check_live(self));
-    bool is_operation = self->type == KIND(OPERATION_CONVOLUTION_FORWARD) ||
-                        self->type == KIND(OPERATION_POINTWISE);
+    bool is_operation = is_convolution(self) || self->type == KIND(OPERATION_POINTWISE);
     REQUIRE((int)type == ANY_OPERATION ? is_operation : self->type == type,
             BAD_PARAM_DESCRIPTOR_TYPE, "a descriptor of the wrong kind");
     REQUIRE(self->finalized || !finalized, BAD_PARAM_NOT_FINALIZED,

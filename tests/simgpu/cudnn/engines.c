@@ -1,9 +1,10 @@
-/* Heuristics, engines, plans and execution. As on an H100, the first choice for fp32 is TF32. */
+/* Heuristics, engines, plans and execution. As on an H100, the first choice for fp32 is TF32, and
+ * the next for a gradient sums in an order that varies. */
 #include "tests/simgpu/cudnn/backend.h"
 
-enum { TENSOR_CORE_ENGINE, FP32_ENGINE, FALLBACK_ENGINE, ENGINE_COUNT };
+enum { TENSOR_CORE_ENGINE, VARYING_ENGINE, FP32_ENGINE, FALLBACK_ENGINE, ENGINE_COUNT };
 
-static const int64_t workspace_sizes[ENGINE_COUNT] = {4096, 16384, 0};
+static const int64_t workspace_sizes[ENGINE_COUNT] = {4096, 0, 16384, 0};
 
 static bool is_bias(const fused_conv *conv, int index) {
     const int64_t *extents = conv->tensors[FIRST_STEP_OPERAND + index].extents;
@@ -27,6 +28,7 @@ static bool supports(const descriptor *graph, int64_t engine) {
     unsigned refusals = simgpu_refusals();
     if (refusals & SIMGPU_REFUSE_CONV || (conv.step_count && refusals & SIMGPU_REFUSE_FUSED_CONV))
         return false;
+    if (engine == VARYING_ENGINE) return conv.result != OUTPUT;
     return engine == TENSOR_CORE_ENGINE || is_precompiled(&conv);
 }
 
@@ -133,9 +135,9 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t opaque,
         return (results ? get_results : get_engine)(self, room, count, values);
     case CUDNN_ATTR_ENGINE_NUMERICAL_NOTE:
         TRY(check_descriptor(self, CUDNN_BACKEND_ENGINE_DESCRIPTOR, true));
-        note = CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
-        answer = (attribute){name, CUDNN_TYPE_NUMERICAL_NOTE, index_of(self) == TENSOR_CORE_ENGINE,
-                             &note};
+        note = index_of(self) == VARYING_ENGINE ? CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC
+                                                : CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
+        answer = (attribute){name, CUDNN_TYPE_NUMERICAL_NOTE, index_of(self) < FP32_ENGINE, &note};
         break;
     case CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE:
         TRY(check_descriptor(self, CUDNN_BACKEND_ENGINE_DESCRIPTOR, true));
@@ -181,6 +183,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
                                   cudnnBackendDescriptor_t pack) {
     static const char *const names[] = {"the input", "the filter", "the output",
                                         "a pointwise operand"};
+    static atomic_uint varying_runs;
     ENTER();
     CUstream stream;
     fused_conv conv;
@@ -189,8 +192,9 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     TRY(check_descriptor(pack, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR, true));
     REQUIRE(read_graph(graph_of(plan), &conv), NOT_SUPPORTED, "no engine can run this graph");
     conv.tf32 = index_of(plan) == TENSOR_CORE_ENGINE;
+    conv.sums_backwards = index_of(plan) == VARYING_ENGINE && varying_runs++ % 2;
     simgpu_job job = {.name = "cudnnBackendExecute",
-                      .run = convolve,
+                      .run = conv.result == OUTPUT ? convolve : differentiate,
                       .arguments = &conv,
                       .arguments_size = sizeof conv,
                       .workspace =
@@ -201,9 +205,10 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
         if (conv.tensors[i].present)
             TRY(bind(pack, &conv.tensors[i], names[smaller(i, FIRST_STEP_OPERAND)],
                      &job.operands[i]));
-    job.operands[OUTPUT].written = true;
-    if (job.operands[OUTPUT].address == job.operands[INPUT].address)
-        simgpu_report("unordered access: cudnnBackendExecute writes its output over its input");
+    job.operands[conv.result].written = true;
+    for (int i = INPUT; i <= OUTPUT; i++)
+        if (i != conv.result && job.operands[i].address == job.operands[conv.result].address)
+            simgpu_report("unordered access: cudnnBackendExecute writes its output over its input");
     REQUIRE(simgpu_submit(handle, stream, &job) == CUDA_SUCCESS, EXECUTION_FAILED_CUDA_DRIVER,
             "the launch failed");
     return CUDNN_STATUS_SUCCESS;

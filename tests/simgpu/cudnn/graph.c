@@ -4,8 +4,36 @@
 #include "tests/simgpu/cudnn/backend.h"
 
 #define CONV(name) CUDNN_ATTR_CONVOLUTION_##name
-#define FORWARD(name) CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_##name
 #define POINTWISE(name) CUDNN_ATTR_OPERATION_POINTWISE_##name
+
+/* A convolution or a gradient of one: which tensor it makes, and the names of its attributes. */
+typedef struct direction {
+    cudnnBackendDescriptorType_t type;
+    int result;
+    cudnnBackendAttributeName_t settings, tensors[OUTPUT + 1], alpha, beta;
+} direction;
+
+#define PART(prefix, name) CUDNN_ATTR_OPERATION_CONVOLUTION_##prefix##_##name
+#define DIRECTION(type, result, prefix, x, w, y)                                                   \
+    {                                                                                              \
+        CUDNN_BACKEND_OPERATION_CONVOLUTION_##type##_DESCRIPTOR, result, PART(prefix, CONV_DESC),  \
+            {PART(prefix, x), PART(prefix, w), PART(prefix, y)}, PART(prefix, ALPHA),              \
+            PART(prefix, BETA)                                                                     \
+    }
+
+/* NULL for any other descriptor. */
+static const direction *direction_of(const descriptor *self) {
+    static const direction all[] = {DIRECTION(FORWARD, OUTPUT, FORWARD, X, W, Y),
+                                    DIRECTION(BACKWARD_DATA, INPUT, BWD_DATA, DX, W, DY),
+                                    DIRECTION(BACKWARD_FILTER, FILTER, BWD_FILTER, X, DW, DY)};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        if (all[i].type == self->type) return &all[i];
+    return NULL;
+}
+
+bool is_convolution(const descriptor *self) {
+    return direction_of(self) != NULL;
+}
 
 static const int64_t *integers_of(const descriptor *self, cudnnBackendAttributeName_t name) {
     return attribute_of(self, name).values;
@@ -48,11 +76,12 @@ static cudnnStatus_t check_convolution(const descriptor *self) {
     return CUDNN_STATUS_SUCCESS;
 }
 
-static cudnnStatus_t check_forward(const descriptor *self) {
-    const descriptor *conv = child_of(self, FORWARD(CONV_DESC));
+static cudnnStatus_t check_sizes(const descriptor *self, const direction *names) {
+    const descriptor *conv = child_of(self, names->settings);
     int64_t axes = integer_of(conv, CONV(SPATIAL_DIMS));
-    const descriptor *input = child_of(self, FORWARD(X)), *filter = child_of(self, FORWARD(W)),
-                     *output = child_of(self, FORWARD(Y));
+    const descriptor *input = child_of(self, names->tensors[INPUT]),
+                     *filter = child_of(self, names->tensors[FILTER]),
+                     *output = child_of(self, names->tensors[OUTPUT]);
     REQUIRE(rank_of(input) == axes + 2 && rank_of(filter) == axes + 2 &&
                 rank_of(output) == axes + 2,
             BAD_PARAM, "a tensor's rank does not fit the convolution");
@@ -93,10 +122,10 @@ static cudnnStatus_t check_pointwise(const descriptor *self) {
 }
 
 cudnnStatus_t check_graph_part(const descriptor *self) {
+    if (is_convolution(self)) return check_sizes(self, direction_of(self));
     switch (self->type) {
     case CUDNN_BACKEND_TENSOR_DESCRIPTOR: return check_tensor(self);
     case CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR: return check_convolution(self);
-    case CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR: return check_forward(self);
     case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR: return check_pointwise(self);
     default: return CUDNN_STATUS_SUCCESS;
     }
@@ -126,7 +155,8 @@ static bool read_tensor(const descriptor *from, tensor *into) {
 }
 
 static bool read_convolution(const descriptor *operation, fused_conv *conv) {
-    const descriptor *settings = child_of(operation, FORWARD(CONV_DESC));
+    const direction *names = direction_of(operation);
+    const descriptor *settings = child_of(operation, names->settings);
     int64_t absent = SPATIAL - integer_of(settings, CONV(SPATIAL_DIMS));
     for (int64_t axis = 0; axis < SPATIAL; axis++) {
         int64_t i = axis - absent;
@@ -135,12 +165,12 @@ static bool read_convolution(const descriptor *operation, fused_conv *conv) {
         conv->dilation[axis] = i < 0 ? 1 : integers_of(settings, CONV(DILATIONS))[i];
     }
     conv->flipped = integer_of(settings, CONV(CONV_MODE)) == CUDNN_CONVOLUTION;
-    conv->alpha = real_of(operation, FORWARD(ALPHA), 1);
-    conv->beta = real_of(operation, FORWARD(BETA), 0);
-    return integer_of(settings, CONV(COMP_TYPE)) == CUDNN_DATA_FLOAT &&
-           read_tensor(child_of(operation, FORWARD(X)), &conv->tensors[INPUT]) &&
-           read_tensor(child_of(operation, FORWARD(W)), &conv->tensors[FILTER]) &&
-           read_tensor(child_of(operation, FORWARD(Y)), &conv->tensors[OUTPUT]);
+    conv->alpha = real_of(operation, names->alpha, 1);
+    conv->beta = real_of(operation, names->beta, 0);
+    conv->result = names->result;
+    for (int i = INPUT; i <= OUTPUT; i++)
+        if (!read_tensor(child_of(operation, names->tensors[i]), &conv->tensors[i])) return false;
+    return integer_of(settings, CONV(COMP_TYPE)) == CUDNN_DATA_FLOAT;
 }
 
 static bool consumes(const descriptor *operation, int64_t id) {
@@ -181,8 +211,9 @@ bool read_graph(const descriptor *graph, fused_conv *conv) {
     attribute list = attribute_of(graph, CUDNN_ATTR_OPERATIONGRAPH_OPS);
     descriptor **operations = list.values, **end = operations + list.count, **at = operations;
     *conv = (fused_conv){0};
-    while (at < end && (*at)->type != CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR) at++;
+    while (at < end && !is_convolution(*at)) at++;
     if (at == end || !read_convolution(*at, conv)) return false;
+    if (conv->result != OUTPUT && list.count > 1) return false;
     while (conv->step_count + 1 < list.count) {
         at = operations;
         while (at < end && !consumes(*at, conv->tensors[OUTPUT].id)) at++;

@@ -1,0 +1,32 @@
+/* Products `in_bfloat16`. They have ladders of their own, whose kernels round the two operands into
+ * the workspace and pass those on to one of the primitive's ordinary kernels. That kernel still
+ * sees the flag, which then says only that narrowing its operands would lose nothing. */
+#ifndef WEIR_KERNELS_BFLOAT16_BFLOAT16_H
+#define WEIR_KERNELS_BFLOAT16_BFLOAT16_H
+
+#include "kernels/half.h"
+#include "kernels/kernel.h"
+
+static inline bool call_in_bfloat16(const op_call *call) {
+    switch (call->op) {
+    case OP_MATMUL: return call->attrs->matmul.in_bfloat16;
+    case OP_CONV:
+    case OP_CONV_GRAD_INPUT:
+    case OP_CONV_GRAD_WEIGHT: return call->attrs->conv.in_bfloat16;
+    default: return false;
+    }
+}
+
+static inline float round_to_bfloat16(float value) {
+    return bfloat16_to_float(bfloat16_from_float(value));
+}
+
+/* For references: an operand as it is multiplied. */
+static inline double as_factor(double value, bool in_bfloat16) {
+    return in_bfloat16 ? round_to_bfloat16((float)value) : value;
+}
+
+/* Ends in NULL. */
+const kernel *const *bfloat16_ladder(op_id op, bool on_cpu);
+
+#endif
