@@ -9,6 +9,7 @@ typedef struct convolution {
     op_attrs attrs;
     tensor_desc inputs[PRODUCT_INPUT_COUNT];
     bool bias, residual;
+    bool with_gradients; /* cuDNN must plan both. */
 } convolution;
 
 static conv_rung plan(convolution *conv) {
@@ -26,12 +27,19 @@ static conv_rung plan(convolution *conv) {
     if (conv->bias)
         conv->inputs[PRODUCT_BIAS] = (tensor_desc){WEIR_FLOAT32, 1, {output.dims[1]}, {1}};
     if (conv->residual) conv->inputs[PRODUCT_RESIDUAL] = output;
-    return plan_for_h100(&call);
+    conv_rung rung = plan_for_h100(&call);
+    for (op_id op = OP_CONV_GRAD_INPUT; conv->with_gradients && op <= OP_CONV_GRAD_WEIGHT; op++) {
+        CHECK(plan_gradient_for_h100(&call, op));
+    }
+    return rung;
 }
+
+typedef enum use { INFERENCE, TRAINING, TRAINING_IN_BFLOAT16 } use;
 
 /* The square feature map that a network has reached. */
 typedef struct features {
     int64_t batch, channels, size;
+    use use;
 } features;
 
 typedef struct layer {
@@ -40,8 +48,10 @@ typedef struct layer {
     bool depthwise, residual;
 } layer;
 
-/* Batch normalisation has become a bias. */
+/* For inference, batch normalisation has become a bias. In training it does all that follows. */
 static features apply(features x, layer layer) {
+    bool trains = x.use != INFERENCE;
+    if (trains) layer.activation = UNARY_IDENTITY;
     int64_t groups = layer.depthwise ? x.channels : 1, pad = layer.kernel / 2;
     convolution conv = {
         .attrs.conv = {.window = {.strides = {layer.stride, layer.stride},
@@ -49,18 +59,20 @@ static features apply(features x, layer layer) {
                                   .pads_begin = {pad, pad},
                                   .pads_end = {pad, pad}},
                        .groups = groups,
-                       .activation = {layer.activation, 0, 6}},
+                       .activation = {layer.activation, 0, 6},
+                       .in_bfloat16 = x.use == TRAINING_IN_BFLOAT16},
         .inputs = {{WEIR_FLOAT32, 4, {x.batch, x.channels, x.size, x.size}, {0}},
                    {WEIR_FLOAT32,
                     4,
                     {layer.filters, x.channels / groups, layer.kernel, layer.kernel},
                     {0}}},
-        .bias = true,
-        .residual = layer.residual,
+        .bias = !trains,
+        .residual = layer.residual && !trains,
+        .with_gradients = trains,
     };
     test_note("%s by %s", desc_text(&conv.inputs[0]).text, desc_text(&conv.inputs[1]).text);
     CHECK_EQ(plan(&conv), layer.activation == UNARY_CLIP ? RUNG_UNFUSED : RUNG_FUSED);
-    return (features){x.batch, layer.filters, ceil_div(x.size, layer.stride)};
+    return (features){x.batch, layer.filters, ceil_div(x.size, layer.stride), x.use};
 }
 
 static layer with_relu(int64_t filters, int64_t kernel, int64_t stride) {
@@ -76,8 +88,8 @@ static features residual_block(features x, int64_t width, int64_t stride, bool b
 }
 
 /* Later blocks of a stage repeat its second. */
-static void plan_resnet(int64_t batch, bool bottleneck) {
-    features x = apply((features){batch, 3, 224}, with_relu(64, 7, 2));
+static void plan_resnet(int64_t batch, bool bottleneck, use use) {
+    features x = apply((features){batch, 3, 224, use}, with_relu(64, 7, 2));
     x.size /= 2;
     for (int64_t width = 64; width <= 512; width *= 2) {
         x = residual_block(x, width, width == 64 ? 1 : 2, bottleneck);
@@ -97,7 +109,8 @@ static void plan_mobilenet(int64_t batch) {
     static const struct {
         int64_t filters, stride;
     } stages[] = {{24, 2}, {32, 2}, {64, 2}, {96, 1}, {160, 2}};
-    features x = apply((features){batch, 3, 224}, (layer){.filters = 32, 3, 2, UNARY_CLIP});
+    features x =
+        apply((features){batch, 3, 224, INFERENCE}, (layer){.filters = 32, 3, 2, UNARY_CLIP});
     x = inverted_block(x, 1, 16, 1);
     for (size_t i = 0; i < COUNT_OF(stages); i++) {
         x = inverted_block(x, 6, stages[i].filters, stages[i].stride);
@@ -108,13 +121,20 @@ static void plan_mobilenet(int64_t batch) {
 }
 
 TEST(real_cudnn, plans_resnet18) {
-    plan_resnet(1, false);
-    plan_resnet(16, false);
+    plan_resnet(1, false, INFERENCE);
+    plan_resnet(16, false, INFERENCE);
+}
+
+TEST(real_cudnn, plans_the_training_of_resnet18) {
+    for (use use = TRAINING; use <= TRAINING_IN_BFLOAT16; use++) {
+        plan_resnet(2, false, use);
+        plan_resnet(256, false, use);
+    }
 }
 
 TEST(real_cudnn, plans_resnet50) {
-    plan_resnet(1, true);
-    plan_resnet(16, true);
+    plan_resnet(1, true, INFERENCE);
+    plan_resnet(16, true, INFERENCE);
 }
 
 TEST(real_cudnn, plans_mobilenet_v2) {

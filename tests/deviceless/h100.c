@@ -7,6 +7,7 @@
 #include "engine/base/log.h"
 #include "engine/base/util.h"
 #include "kernels/conv/conv_cuda_graph.h"
+#include "kernels/conv_grad/conv_grad.h"
 #include "tests/harness/test.h"
 
 /* cuDNN calls cublasLtCreate, which leaks when it fails for want of a GPU. */
@@ -73,29 +74,35 @@ static bool has_note(cudnnBackendDescriptor_t engine, cudnnBackendAttributeName_
     return count > 0;
 }
 
-static void check_engine(const cudnn_graph *graph) {
+/* Returns whether it uses the tensor cores. */
+static bool check_engine(const cudnn_graph *graph) {
     cudnnBackendDescriptor_t engine = NULL;
     int64_t count = 0;
     CHECK_OK(CUDNN_CALL(cudnnBackendCreateDescriptor, CUDNN_BACKEND_ENGINE_DESCRIPTOR, &engine));
     CHECK_OK(CUDNN_CALL(cudnnBackendGetAttribute, graph->config, CUDNN_ATTR_ENGINECFG_ENGINE,
                         CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count, &engine));
+    bool uses_tensor_cores = has_note(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+                                      CUDNN_TYPE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
     CHECK(!has_note(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
-                    CUDNN_NUMERICAL_NOTE_TENSOR_CORE));
+                    CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC));
     CHECK(!has_note(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
                     CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION));
     cudnn.cudnnBackendDestroyDescriptor(engine);
+    return uses_tensor_cores;
 }
 
 static bool plans(const op_call *call, bool fused) {
     static const size_t alignments[PRODUCT_INPUT_COUNT] = {256, 256, 256, 256};
     cudnn_graph graph = {0};
     cudnn_target target = {.properties = describe_h100(&graph)};
-    weir_status status = conv_plan_cudnn(call, alignments, fused, target, &graph);
-    log_note("%s by %s, %s: engine %" PRId64 ", workspace %" PRId64 "; %s",
-             desc_text(&call->inputs[PRODUCT_INPUT]).text,
+    weir_status status = call->op == OP_CONV
+                             ? conv_plan_cudnn(call, alignments, fused, target, &graph)
+                             : conv_grad_plan_cudnn(call, alignments, target, &graph);
+    log_note("%s of %s by %s, %s: engine %" PRId64 ", workspace %" PRId64 "; %s",
+             op_get(call->op)->name, desc_text(&call->inputs[PRODUCT_INPUT]).text,
              desc_text(&call->inputs[PRODUCT_WEIGHT]).text, fused ? "fused" : "bare",
              graph.engine_index, graph.workspace_bytes, status ? weir_last_error() : "planned");
-    if (status == WEIR_OK) check_engine(&graph);
+    if (status == WEIR_OK) CHECK_EQ(check_engine(&graph), call->attrs->conv.in_bfloat16);
     cudnn_graph_free(&graph);
     CHECK(status == WEIR_OK || status == WEIR_UNSUPPORTED);
     return status == WEIR_OK;
@@ -112,4 +119,14 @@ conv_rung plan_for_h100(op_call *call) {
     desc_set_layout(call->outputs, LAYOUT_CHANNELS_LAST);
     if (plans(call, true)) return RUNG_FUSED;
     return plans(call, false) ? RUNG_UNFUSED : RUNG_OWN;
+}
+
+bool plan_gradient_for_h100(const op_call *call, op_id op) {
+    int wanted = op == OP_CONV_GRAD_INPUT ? PRODUCT_INPUT : PRODUCT_WEIGHT;
+    tensor_desc inputs[CONV_GRAD_INPUT_COUNT] = {
+        [CONV_GRAD_DY] = call->outputs[0],
+        [CONV_GRAD_FACTOR] = call->inputs[PRODUCT_INPUT + PRODUCT_WEIGHT - wanted]};
+    op_call gradient = {op,     call->attrs,           CONV_GRAD_ADDEND, 1,
+                        inputs, &call->inputs[wanted], .in_place = -1};
+    return plans(&gradient, false);
 }

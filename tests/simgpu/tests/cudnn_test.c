@@ -15,6 +15,7 @@ typedef struct conv {
     int64_t axes, batch, channels, filters, groups, size[3], kernel[3], stride[3], dilation[3],
         padding[3];
     bool fused, flipped;
+    enum { FORWARD, BACKWARD_DATA, BACKWARD_FILTER } direction;
     /* Set by `describe`: */
     int64_t shapes[TENSORS][MAX_RANK], strides[TENSORS][MAX_RANK], counts[TENSORS];
     float *host[REAL_TENSORS];
@@ -73,9 +74,20 @@ static descriptor make_tensor(conv *c, int64_t id) {
     return finalized(made);
 }
 
-/* Not yet finalized. */
-static descriptor make_forward(conv *c, descriptor x, descriptor w, descriptor y) {
-    descriptor settings = CREATE(c, CONVOLUTION), made = CREATE(c, OPERATION_CONVOLUTION_FORWARD);
+#define DESCRIBE_OPERATION(kind, prefix, x_name, w_name, y_name)                                   \
+    do {                                                                                           \
+        made = CREATE(c, OPERATION_CONVOLUTION_##kind);                                            \
+        LINK(made, OPERATION_CONVOLUTION_##prefix##_CONV_DESC, settings);                          \
+        LINK(made, OPERATION_CONVOLUTION_##prefix##_##x_name, x);                                  \
+        LINK(made, OPERATION_CONVOLUTION_##prefix##_##w_name, w);                                  \
+        LINK(made, OPERATION_CONVOLUTION_##prefix##_##y_name, y);                                  \
+        SET(made, OPERATION_CONVOLUTION_##prefix##_ALPHA, FLOAT, 1, &(float){1});                  \
+        SET(made, OPERATION_CONVOLUTION_##prefix##_BETA, FLOAT, 1, &(float){0});                   \
+    } while (0)
+
+/* Not yet finalized. Each tensor stands for its gradient too. */
+static descriptor make_operation(conv *c, descriptor x, descriptor w, descriptor y) {
+    descriptor settings = CREATE(c, CONVOLUTION), made = NULL;
     cudnnConvolutionMode_t mode = c->flipped ? CUDNN_CONVOLUTION : CUDNN_CROSS_CORRELATION;
     SET(settings, CONVOLUTION_COMP_TYPE, DATA_TYPE, 1, &fp32);
     SET(settings, CONVOLUTION_CONV_MODE, CONVOLUTION_MODE, 1, &mode);
@@ -85,12 +97,11 @@ static descriptor make_forward(conv *c, descriptor x, descriptor w, descriptor y
     SET(settings, CONVOLUTION_PRE_PADDINGS, INT64, c->axes, c->padding);
     SET(settings, CONVOLUTION_POST_PADDINGS, INT64, c->axes, c->padding);
     finalized(settings);
-    LINK(made, OPERATION_CONVOLUTION_FORWARD_CONV_DESC, settings);
-    LINK(made, OPERATION_CONVOLUTION_FORWARD_X, x);
-    LINK(made, OPERATION_CONVOLUTION_FORWARD_W, w);
-    LINK(made, OPERATION_CONVOLUTION_FORWARD_Y, y);
-    SET(made, OPERATION_CONVOLUTION_FORWARD_ALPHA, FLOAT, 1, &(float){1});
-    SET(made, OPERATION_CONVOLUTION_FORWARD_BETA, FLOAT, 1, &(float){0});
+    switch (c->direction) {
+    case FORWARD: DESCRIBE_OPERATION(FORWARD, FORWARD, X, W, Y); break;
+    case BACKWARD_DATA: DESCRIBE_OPERATION(BACKWARD_DATA, BWD_DATA, DX, W, DY); break;
+    case BACKWARD_FILTER: DESCRIBE_OPERATION(BACKWARD_FILTER, BWD_FILTER, X, DW, DY); break;
+    }
     return made;
 }
 
@@ -117,10 +128,10 @@ static void describe(rig *r, conv *c) {
     for (int id = 0; id < TENSORS; id++) t[id] = make_tensor(c, id);
     for (int id = 0; id < REAL_TENSORS; id++)
         c->host[id] = rig_random_floats(r, &random, (size_t)c->counts[id], &c->device[id]);
-    descriptor operations[] = {finalized(make_forward(c, t[X], t[W], t[c->fused ? CONVOLVED : Y])),
-                               make_pointwise(c, t[CONVOLVED], t[RESIDUAL], t[SUMMED]),
-                               make_pointwise(c, t[SUMMED], t[BIAS], t[BIASED]),
-                               make_pointwise(c, t[BIASED], NULL, t[Y])};
+    descriptor operations[] = {
+        finalized(make_operation(c, t[X], t[W], t[c->fused ? CONVOLVED : Y])),
+        make_pointwise(c, t[CONVOLVED], t[RESIDUAL], t[SUMMED]),
+        make_pointwise(c, t[SUMMED], t[BIAS], t[BIASED]), make_pointwise(c, t[BIASED], NULL, t[Y])};
     c->graph = CREATE(c, OPERATIONGRAPH);
     SET(c->graph, OPERATIONGRAPH_HANDLE, HANDLE, 1, &c->handle);
     SET(c->graph, OPERATIONGRAPH_OPS, BACKEND_DESCRIPTOR, c->fused ? 4 : 1, operations);
@@ -182,36 +193,55 @@ static int64_t coordinate(const conv *c, int id, int64_t offset, int64_t axis) {
     return offset / c->strides[id][axis] % c->shapes[id][axis];
 }
 
-static double expected_at(const conv *c, int64_t out) {
-    int64_t filter = coordinate(c, Y, out, 1), taps = c->strides[W][0];
-    int64_t first_channel = filter / (c->filters / c->groups) * c->shapes[W][1];
-    double sum = 0;
-    for (int64_t w = filter * taps; w < (filter + 1) * taps; w++) {
-        int64_t in = coordinate(c, Y, out, 0) * c->strides[X][0] + first_channel +
-                     coordinate(c, W, w, 1),
-                i = 0;
-        for (; i < c->axes; i++) {
-            int64_t tap = coordinate(c, W, w, 2 + i);
-            if (c->flipped) tap = c->kernel[i] - 1 - tap;
-            int64_t position =
-                coordinate(c, Y, out, 2 + i) * c->stride[i] + tap * c->dilation[i] - c->padding[i];
-            if (position < 0 || position >= c->size[i]) break;
-            in += position * c->strides[X][2 + i];
-        }
-        if (i == c->axes) sum += (double)c->host[X][in] * c->host[W][w];
+/* The element of x that weight `w` multiplies for output `out`, or -1 for padding. */
+static int64_t input_at(const conv *c, int64_t out, int64_t w) {
+    int64_t group = coordinate(c, Y, out, 1) / (c->filters / c->groups);
+    int64_t in = coordinate(c, Y, out, 0) * c->strides[X][0] + group * c->shapes[W][1] +
+                 coordinate(c, W, w, 1);
+    for (int64_t i = 0; i < c->axes; i++) {
+        int64_t tap = coordinate(c, W, w, 2 + i);
+        if (c->flipped) tap = c->kernel[i] - 1 - tap;
+        int64_t position =
+            coordinate(c, Y, out, 2 + i) * c->stride[i] + tap * c->dilation[i] - c->padding[i];
+        if (position < 0 || position >= c->size[i]) return -1;
+        in += position * c->strides[X][2 + i];
     }
-    return c->fused ? fmax(sum + c->host[RESIDUAL][out] + c->host[BIAS][filter], 0) : sum;
+    return in;
+}
+
+static int result_of(const conv *c) {
+    return c->direction == FORWARD ? Y : c->direction == BACKWARD_DATA ? X : W;
+}
+
+/* Each of x, w and y sums the products of the other two. The caller frees the result. */
+static double *expected_result(const conv *c) {
+    int result = result_of(c), a = (result + 1) % 3, b = (result + 2) % 3;
+    double *sums = calloc((size_t)c->counts[result], sizeof *sums);
+    CHECK(sums);
+    for (int64_t out = 0, taps = c->strides[W][0]; out < c->counts[Y]; out++) {
+        int64_t filter = coordinate(c, Y, out, 1);
+        for (int64_t w = filter * taps; w < (filter + 1) * taps; w++) {
+            int64_t at[] = {[X] = input_at(c, out, w), [W] = w, [Y] = out};
+            if (at[X] >= 0) sums[at[result]] += (double)c->host[a][at[a]] * c->host[b][at[b]];
+        }
+        if (c->fused)
+            sums[out] = fmax(sums[out] + c->host[RESIDUAL][out] + c->host[BIAS][filter], 0);
+    }
+    return sums;
 }
 
 static double largest_error(rig *r, conv *c, descriptor plan) {
     CHECK(plan);
     SUCCEEDS(execute(r, c, plan));
-    rig_download(r, c->host[Y], c->device[Y], (size_t)c->counts[Y] * sizeof(float));
-    double largest = 0;
-    for (int64_t i = 0; i < c->counts[Y]; i++) {
-        CHECK(!isnan(c->host[Y][i]));
-        largest = fmax(largest, fabs(c->host[Y][i] - expected_at(c, i)));
+    int result = result_of(c);
+    float *actual = c->host[result];
+    rig_download(r, actual, c->device[result], (size_t)c->counts[result] * sizeof(float));
+    double largest = 0, *expected = expected_result(c);
+    for (int64_t i = 0; i < c->counts[result]; i++) {
+        CHECK(!isnan(actual[i]));
+        largest = fmax(largest, fabs(actual[i] - expected[i]));
     }
+    free(expected);
     return largest;
 }
 
@@ -266,6 +296,20 @@ TEST(gpu_cudnn, convolutions_match_their_definition) {
     rig_close(&r);
 }
 
+TEST(gpu_cudnn, gradients_match_their_definition) {
+    rig r;
+    rig_open(&r);
+    test_random random = {7};
+    for (int n = 0; n < 16; n++) {
+        test_note("case %d", n);
+        conv c = random_convolution(&random, n % 8 < 6 ? 2 : 3);
+        c.flipped = n % 3 == 0;
+        c.direction = n % 2 ? BACKWARD_DATA : BACKWARD_FILTER;
+        check_convolution(&r, &c);
+    }
+    rig_close(&r);
+}
+
 TEST(gpu_cudnn, a_wrong_output_size_is_an_error) {
     rig r;
     rig_open(&r);
@@ -273,8 +317,10 @@ TEST(gpu_cudnn, a_wrong_output_size_is_an_error) {
     describe(&r, &c);
     descriptor x = make_tensor(&c, X), w = make_tensor(&c, W), y = make_tensor(&c, Y);
     c.stride[0] = 2;
-    CHECK_EQ(CUDNN_STATUS_CATEGORY(cudnn.cudnnBackendFinalize(make_forward(&c, x, w, y))),
-             CUDNN_STATUS_BAD_PARAM);
+    for (c.direction = FORWARD; c.direction <= BACKWARD_FILTER; c.direction++) {
+        CHECK_EQ(CUDNN_STATUS_CATEGORY(cudnn.cudnnBackendFinalize(make_operation(&c, x, w, y))),
+                 CUDNN_STATUS_BAD_PARAM);
+    }
     release(&c);
     rig_close(&r);
 }
@@ -308,6 +354,23 @@ TEST(sim_cudnn, the_first_choice_rounds_to_tf32_and_choices_can_be_withheld) {
     r.sim->set_refusals(SIMGPU_REFUSE_CONV);
     CHECK(!first_plan(&plain, CUDNN_HEUR_MODE_FALLBACK, false));
     r.sim->set_refusals(refusals);
+    release(&fused);
+    release(&plain);
+    rig_close(&r);
+}
+
+TEST(sim_cudnn, the_first_exact_gradient_varies_and_a_fused_one_has_no_engine) {
+    rig r;
+    rig_open_simulated(&r, 0);
+    conv fused = residual_block(), plain = residual_block();
+    plain.fused = false;
+    fused.direction = plain.direction = BACKWARD_FILTER;
+    describe(&r, &fused);
+    describe(&r, &plain);
+    CHECK(!first_plan(&fused, CUDNN_HEUR_MODE_A, false));
+    descriptor plan = first_plan(&plain, CUDNN_HEUR_MODE_A, true);
+    double error = largest_error(&r, &plain, plan);
+    CHECK(error < 2e-5 && error != largest_error(&r, &plain, plan));
     release(&fused);
     release(&plain);
     rig_close(&r);
