@@ -128,7 +128,7 @@ TEST(real_cudnn, plans_resnet18) {
 TEST(real_cudnn, plans_the_training_of_resnet18) {
     for (use use = TRAINING; use <= TRAINING_IN_BFLOAT16; use++) {
         plan_resnet(2, false, use);
-        plan_resnet(256, false, use);
+        plan_resnet(LARGE_BATCH, false, use);
     }
 }
 

@@ -102,7 +102,11 @@ static bool plans(const op_call *call, bool fused) {
              op_get(call->op)->name, desc_text(&call->inputs[PRODUCT_INPUT]).text,
              desc_text(&call->inputs[PRODUCT_WEIGHT]).text, fused ? "fused" : "bare",
              graph.engine_index, graph.workspace_bytes, status ? weir_last_error() : "planned");
-    if (status == WEIR_OK) CHECK_EQ(check_engine(&graph), call->attrs->conv.in_bfloat16);
+    bool uses_tensor_cores = status == WEIR_OK && check_engine(&graph);
+    /* For a small batch, cuDNN may think another engine faster. */
+    if (!call->attrs->conv.in_bfloat16 || call->inputs->dims[0] >= LARGE_BATCH) {
+        CHECK_EQ(uses_tensor_cores, call->attrs->conv.in_bfloat16);
+    }
     cudnn_graph_free(&graph);
     CHECK(status == WEIR_OK || status == WEIR_UNSUPPORTED);
     return status == WEIR_OK;
