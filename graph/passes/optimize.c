@@ -32,7 +32,7 @@ weir_status graph_recognize(graph *graph) {
 
 static weir_status apply_rules(graph *graph) {
     static const rule fusions[] = {fuse_nan_guard, fuse_into_layer_norm, fuse_into_product,
-                                   fuse_into_quantized_product};
+                                   fuse_into_quantized_product, fuse_for_training};
     TRY(merge_equal_values(graph));
     TRY(sweep(graph, recognizers, COUNT_OF(recognizers)));
     TRY(sweep(graph, fusions, COUNT_OF(fusions)));

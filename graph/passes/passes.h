@@ -22,5 +22,6 @@ weir_status fuse_into_softmax(graph *graph, graph_node *node);
 weir_status fuse_nan_guard(graph *graph, graph_node *node);
 weir_status fuse_into_product(graph *graph, graph_node *node);
 weir_status fuse_into_quantized_product(graph *graph, graph_node *node);
+weir_status fuse_for_training(graph *graph, graph_node *node);
 
 #endif

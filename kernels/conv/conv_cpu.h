@@ -1,4 +1,5 @@
-/* What the CPU's convolutions share. */
+/* What the CPU's convolutions share. Weir's own also take an OP_CONV_GRAD_INPUT of stride 1, which
+ * is a convolution of dy with the filter reversed. Its addend stands where a residual does. */
 #ifndef WEIR_KERNELS_CONV_CONV_CPU_H
 #define WEIR_KERNELS_CONV_CONV_CPU_H
 
@@ -14,7 +15,8 @@ typedef struct conv_state {
     line_geometry lines;
     residual_plan residual;
     panel_form form;
-    bool constant_filter;
+    bool constant_filter, reversed;
+    int packing_team;
     /* In the workspace: zeros that stand for padding, and a filter that each run must pack. */
     size_t zeros_offset, zeros_bytes, filter_offset;
 } conv_state;

@@ -4,45 +4,36 @@
  * the direct kernel reads, and is transformed in the cache, chunk by chunk, as it is needed: kept
  * transformed it would take four times the memory, and four times as long to stream in. */
 #include "kernels/conv/conv_cpu.h"
+#include "kernels/conv/winograd_tiles.h"
 #include "kernels/cpu/team.h"
 
-enum { TAPS = 3, LEAST_CHANNELS = 16, CHUNK_CHANNELS = 128, SKEW = 16 };
+enum { CHUNK_CHANNELS = 128, SKEW = 16 };
 
 typedef struct winograd_state {
     conv_state conv;
     int team;
-    int64_t tiles_down, tiles_across, tiles, block_tiles, blocks;
+    winograd_tiling tiling;
+    int64_t block_tiles, blocks;
     int64_t tile_step; /* Channels, padded to whole vectors. */
     /* From one position to the next. A skew keeps them out of each other's cache sets. */
     int64_t input_step, filter_step, product_step;
     member_space held_block, inputs, filter, products;
 } winograd_state;
 
-static bool suits(const conv_state *conv) {
-    const window_axis *axes = conv->lines.window.axes;
-    for (int i = HEIGHT; i <= WIDTH; i++) {
-        if (axes[i].size != TAPS || axes[i].stride != 1 || axes[i].dilation != 1) return false;
-    }
-    return axes[DEPTH].size == 1 && conv->form.groups == 1 &&
-           MIN(conv->form.channels, conv->form.columns) >= LEAST_CHANNELS;
-}
-
 static weir_status prepare(kernel_setup *setup) {
     winograd_state state = {0};
     TRY(conv_state_init(&state.conv, setup));
-    if (!suits(&state.conv)) return decline("not a 3x3 of stride 1 with many channels");
     const panel_form *form = &state.conv.form;
     const window_axis *axes = state.conv.lines.window.axes;
-    state.tiles_down = ceil_div(axes[HEIGHT].output, WINOGRAD_TILE);
-    state.tiles_across = ceil_div(axes[WIDTH].output, WINOGRAD_TILE);
-    state.tiles =
-        state.conv.lines.count / axes[HEIGHT].output * state.tiles_down * state.tiles_across;
-    state.team = team_size(setup, (double)state.tiles * (double)panel_offset(form, 1, 0) / 4);
-    state.block_tiles = even_part(state.tiles, WINOGRAD_MOST_TILES);
-    state.blocks = ceil_div(state.tiles, state.block_tiles);
+    TRY(winograd_tiling_init(&state.tiling, &state.conv.lines, form->groups,
+                             MIN(form->channels, form->columns)));
+    state.team =
+        team_size(setup, (double)state.tiling.count * (double)panel_offset(form, 1, 0) / 4);
+    state.block_tiles = even_part(state.tiling.count, WINOGRAD_MOST_TILES);
+    state.blocks = ceil_div(state.tiling.count, state.block_tiles);
     /* Transforming the filter for a block takes as long as multiplying this many tiles. */
     int64_t filter_cost = form->lanes == 16 ? 8 : 16;
-    if (WINOGRAD_POSITIONS * (state.tiles + filter_cost * state.blocks) >
+    if (WINOGRAD_POSITIONS * (state.tiling.count + filter_cost * state.blocks) >
         form->taps * state.conv.lines.count * axes[WIDTH].output) {
         return decline("too few pixels to repay the transforms");
     }
@@ -70,28 +61,13 @@ typedef struct block_work {
     float *inputs, *filter, *products;
 } block_work;
 
-typedef struct tile_place {
-    int64_t line, y, x; /* `line` counts through all of the output's images. */
-} tile_place;
-
-static tile_place place_of(const winograd_state *state, int64_t tile) {
-    int64_t row = tile / state->tiles_across, y = row % state->tiles_down * WINOGRAD_TILE;
-    int64_t line = row / state->tiles_down * state->conv.lines.window.axes[HEIGHT].output + y;
-    return (tile_place){line, y, tile % state->tiles_across * WINOGRAD_TILE};
-}
-
 static void transform_inputs(const block_work *work) {
     const winograd_state *state = work->state;
     const line_geometry *lines = &state->conv.lines;
     for (int64_t tile = 0; tile < work->tiles; tile++) {
-        tile_place place = place_of(state, work->first + tile);
-        output_line line = output_line_at(lines, work->job->run->inputs[0], place.line);
         const float *pixels[WINOGRAD_POSITIONS];
-        for (int y = 0; y < WINOGRAD_PATCH; y++) {
-            list_line(lines, line_under(lines, line, 0, y),
-                      tap_position(&lines->window.axes[WIDTH], place.x, 0), WINOGRAD_PATCH,
-                      work->job->zeros, pixels + y * WINOGRAD_PATCH);
-        }
+        list_patch(lines, work->job->run->inputs[0], tile_at(&state->tiling, work->first + tile),
+                   work->job->zeros, pixels);
         state->conv.simd->winograd_input(pixels, lines->channels,
                                          work->inputs + tile * state->tile_step, state->input_step);
     }
@@ -132,7 +108,7 @@ static void transform_outputs(const block_work *work, int64_t panel) {
     const panel_form *form = &state->conv.form;
     const window_axis *axes = state->conv.lines.window.axes;
     for (int64_t tile = 0; tile < work->tiles; tile++) {
-        tile_place place = place_of(state, work->first + tile);
+        tile_place place = tile_at(&state->tiling, work->first + tile);
         state->conv.simd->winograd_output(&(winograd_tile){
             .products = work->products + tile * panel_step(form, panel),
             .step = state->product_step,
@@ -159,7 +135,7 @@ static void convolve_items(const void *job, int64_t begin, int64_t end, int memb
     for (int64_t item = begin; item < end; item++) {
         int64_t block = item / panels;
         work.first = block * state->block_tiles;
-        work.tiles = MIN(state->block_tiles, state->tiles - work.first);
+        work.tiles = MIN(state->block_tiles, state->tiling.count - work.first);
         if (*held_block != block) transform_inputs(&work);
         *held_block = block;
         multiply_positions(&work, item % panels);

@@ -2,6 +2,7 @@
 #ifndef WEIR_KERNELS_CPU_LINES_H
 #define WEIR_KERNELS_CPU_LINES_H
 
+#include "engine/base/util.h"
 #include "kernels/window.h"
 
 enum { DEPTH, HEIGHT, WIDTH };
@@ -12,15 +13,24 @@ typedef struct line_geometry {
     int64_t count;          /* Of the output's lines, in all images. */
 } line_geometry;
 
-static inline line_geometry line_geometry_of(const op_call *call) {
-    window_geometry given = window_of(call);
-    line_geometry lines = {.window.rank = MAX_SPATIAL_RANK, .channels = call->inputs[0].dims[1]};
+static inline line_geometry line_geometry_over(window_geometry given, const tensor_desc *input) {
+    line_geometry lines = {.window.rank = MAX_SPATIAL_RANK, .channels = input->dims[1]};
     for (int i = 0; i < MAX_SPATIAL_RANK; i++) {
         lines.window.axes[i] = given.axes[(i + given.rank) % MAX_SPATIAL_RANK];
     }
-    lines.count = call->inputs[0].dims[0] * lines.window.axes[DEPTH].output *
-                  lines.window.axes[HEIGHT].output;
+    lines.count =
+        input->dims[0] * lines.window.axes[DEPTH].output * lines.window.axes[HEIGHT].output;
     return lines;
+}
+
+static inline line_geometry line_geometry_of(const op_call *call) {
+    return line_geometry_over(window_of(call), call->inputs);
+}
+
+/* How many floats one image of the input has. */
+static inline int64_t image_floats(const line_geometry *lines) {
+    const window_axis *axes = lines->window.axes;
+    return axes[DEPTH].input * axes[HEIGHT].input * axes[WIDTH].input * lines->channels;
 }
 
 typedef struct output_line {
@@ -32,8 +42,7 @@ static inline output_line output_line_at(const line_geometry *lines, const float
                                          int64_t index) {
     const window_axis *axes = lines->window.axes;
     int64_t plane = index / axes[HEIGHT].output, image = plane / axes[DEPTH].output;
-    int64_t pixels = axes[DEPTH].input * axes[HEIGHT].input * axes[WIDTH].input;
-    return (output_line){input + image * pixels * lines->channels, plane % axes[DEPTH].output,
+    return (output_line){input + image * image_floats(lines), plane % axes[DEPTH].output,
                          index % axes[HEIGHT].output};
 }
 
@@ -56,6 +65,12 @@ static inline void list_line(const line_geometry *lines, const float *line, int6
 
 static inline int64_t tap_position(const window_axis *axis, int64_t output, int64_t tap) {
     return output * axis->stride - axis->pad_begin + tap * axis->dilation;
+}
+
+/* How many of the first outputs have `tap` before position `limit` of the input. */
+static inline int64_t outputs_before(const window_axis *axis, int64_t tap, int64_t limit) {
+    int64_t distance = limit - tap_position(axis, 0, tap);
+    return distance <= 0 ? 0 : MIN(ceil_div(distance, axis->stride), axis->output);
 }
 
 /* The input line under taps (z, y) of an output line's windows, or NULL. */

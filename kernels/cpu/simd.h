@@ -39,6 +39,9 @@ typedef struct panel_product {
     int64_t rows, columns, segments, depth;
     const float *const *a;
     int64_t a_offset;
+    /* For multiply_transposed, which takes one segment: element k of row r is a[0][k * a_step + r].
+     */
+    int64_t a_step;
     const float *b;
     int64_t b_step;
     prefetch upcoming;
@@ -87,6 +90,37 @@ typedef struct winograd_tile {
 struct dropout_draw;
 struct update_args;
 
+/* to = a, to += a, or to += a * b, for `count` adjacent floats in each row, one row after another.
+ */
+typedef struct row_work {
+    int64_t rows, count;
+    float *to;
+    const float *a, *b;
+    int64_t to_step, a_step, b_step;
+} row_work;
+
+/* Dense rows of channels. `other`, which counts as 0 wherever `gate` is not above 0, and `gate`
+ * may be NULL. The lists have an entry for each channel, and are padded to whole vectors. */
+typedef struct channel_rows {
+    int64_t rows, channels;
+    const float *x, *other, *gate;
+    const float *centres; /* A list of what is subtracted from x. */
+} channel_rows;
+
+/* out = at least `low`: x_factors * centred x + other_factors * other + shifts, which are lists. */
+typedef struct channel_map {
+    const float *x_factors, *other_factors, *shifts;
+    float low;
+} channel_map;
+
+/* One window of a pool. Its pixels lie at `offsets` from both `x` and `dx`. */
+typedef struct pool_window {
+    const int64_t *offsets;
+    int64_t count, channels;
+    const float *dy, *x;
+    float *dx;
+} pool_window;
+
 typedef struct simd_routines {
     const char *name;
     int lanes;       /* Floats in a vector. */
@@ -133,6 +167,26 @@ typedef struct simd_routines {
     void (*winograd_input)(const float *const *pixels, int64_t channels, float *out, int64_t step);
     void (*winograd_multiply)(const winograd_line *line);
     void (*winograd_output)(const winograd_tile *tile);
+
+    void (*multiply_transposed)(const panel_product *product);
+    void (*copy_rows)(const row_work *work);
+    void (*add_rows)(const row_work *work);
+    void (*add_row_products)(const row_work *work);
+
+    /* The reverse of winograd_output, from a tile's 16 pixels. It writes whole vectors. */
+    void (*winograd_gradient)(const float *const *pixels, int64_t channels, float *out,
+                              int64_t step);
+    /* Nine rows of `columns` floats, which are whole vectors, from a row for each position. */
+    void (*winograd_taps)(const float *sums, int64_t step, int64_t columns, float *taps);
+
+    /* With v for `other`, or else for the centred x, it lists the sums of v and of v times the
+     * centred x. */
+    void (*sum_channels)(const channel_rows *rows, float *sums, float *products);
+    void (*map_channels)(const channel_rows *rows, const channel_map *map, float *out);
+
+    /* Add dy to the first maximum, or its product with `factor` to every pixel. */
+    void (*add_to_maximum)(const pool_window *window);
+    void (*add_to_window)(const pool_window *window, float factor);
 } simd_routines;
 
 /* The widest that both the processor and WEIR_CPU_ISA (avx512, avx2 or baseline) allow. Static.

@@ -41,9 +41,10 @@ INLINE void end_tile(const tile_walk *walk, vec sums[PRODUCT_TILE_ROWS][PANEL_VE
     EACH_SUM(store_part(out + r * ending.out_step + v * LANES, sums[r][v], LANES_OF(v)))
 }
 
-INLINE void multiply_tile(tile_walk *walk, int rows, int vectors) {
+INLINE void multiply_tile(tile_walk *walk, int rows, int vectors, bool transposed) {
     const panel_product *product = walk->product;
-    const int64_t first = product->a_offset, end = first + product->depth;
+    const int64_t a_step = transposed ? product->a_step : 1;
+    const int64_t first = product->a_offset, end = first + product->depth * a_step;
     const int64_t b_step = product->b_step;
     uintptr_t b = (uintptr_t)product->b; /* Its last step may pass the end. */
     const size_t fetch_step = walk->fetch_step;
@@ -54,9 +55,10 @@ INLINE void multiply_tile(tile_walk *walk, int rows, int vectors) {
     for (int64_t segment = 0; segment < product->segments; segment++) {
         const float *a[PRODUCT_TILE_ROWS];
         UNROLLED for (int r = 0; r < rows; r++) {
-            a[r] = product->a[segment * product->rows + walk->row + r];
+            a[r] = transposed ? product->a[0] + walk->row + r
+                              : product->a[segment * product->rows + walk->row + r];
         }
-        for (int64_t k = first; k < end; k++) {
+        for (int64_t k = first; k < end; k += a_step) {
             vec weights[PANEL_VECTORS];
             UNROLLED for (int v = 0; v < vectors; v++) weights[v] =
                 load((const float *)b + v * LANES);
@@ -76,9 +78,13 @@ INLINE void multiply_tile(tile_walk *walk, int rows, int vectors) {
 
 #define TILE(rows, vectors)                                                                        \
     ROUTINE void tile_##rows##x##vectors(tile_walk *walk) {                                        \
-        multiply_tile(walk, rows, vectors);                                                        \
+        multiply_tile(walk, rows, vectors, false);                                                 \
+    }                                                                                              \
+    ROUTINE void transposed_tile_##rows##x##vectors(tile_walk *walk) {                             \
+        multiply_tile(walk, rows, vectors, true);                                                  \
     }
 #define TILE_NAME(rows, vectors) tile_##rows##x##vectors,
+#define TRANSPOSED_TILE_NAME(rows, vectors) transposed_tile_##rows##x##vectors,
 #define EACH_HEIGHT(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v)
 #if PANEL_VECTORS == 4
 #define EACH_TILE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2) EACH_HEIGHT(X, 3) EACH_HEIGHT(X, 4)
@@ -87,8 +93,9 @@ INLINE void multiply_tile(tile_walk *walk, int rows, int vectors) {
 #endif
 EACH_TILE(TILE)
 
-ROUTINE void multiply(const panel_product *product) {
-    static void (*const tiles[])(tile_walk *) = {EACH_TILE(TILE_NAME)};
+typedef void tile_routine(tile_walk *walk);
+
+INLINE void walk_tiles(const panel_product *product, tile_routine *const *tiles) {
     const int64_t vectors = ceil_div(product->columns, LANES);
     const int64_t count = ceil_div(product->rows, PRODUCT_TILE_ROWS);
     tile_walk walk = {
@@ -107,6 +114,16 @@ ROUTINE void multiply(const panel_product *product) {
         end_rows(&product->ending, walk.activation, walk.row, rows, product->columns);
         walk.row += rows;
     }
+}
+
+ROUTINE void multiply(const panel_product *product) {
+    static tile_routine *const tiles[] = {EACH_TILE(TILE_NAME)};
+    walk_tiles(product, tiles);
+}
+
+ROUTINE void multiply_transposed(const panel_product *product) {
+    static tile_routine *const tiles[] = {EACH_TILE(TRANSPOSED_TILE_NAME)};
+    walk_tiles(product, tiles);
 }
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef WEIR_KERNELS_CPU_SIMD_ROUTINES_H
 #define WEIR_KERNELS_CPU_SIMD_ROUTINES_H
 
+#include "kernels/cpu/simd/channels.h"
 #include "kernels/cpu/simd/depthwise.h"
 #include "kernels/cpu/simd/dropout.h"
 #include "kernels/cpu/simd/map.h"
@@ -10,7 +11,8 @@
 #include "kernels/cpu/simd/optimizer.h"
 #include "kernels/cpu/simd/row_grads.h"
 #include "kernels/cpu/simd/rows.h"
-#include "kernels/cpu/simd/winograd.h"
+#include "kernels/cpu/simd/windows.h"
+#include "kernels/cpu/simd/winograd_grad.h"
 
 #define SIMD_ROUTINES(isa)                                                                         \
     {                                                                                              \
@@ -21,6 +23,11 @@
         .winograd_output = winograd_output, .sum_squares = sum_squares, .update = update_weights,  \
         .softmax_grad = softmax_grad, .layer_norm_grad = layer_norm_grad,                          \
         .cross_entropy = cross_entropy, .dropout = dropout,                                        \
+        .multiply_transposed = multiply_transposed, .copy_rows = copy_rows, .add_rows = add_rows,  \
+        .add_row_products = add_row_products, .winograd_gradient = winograd_gradient,              \
+        .winograd_taps = winograd_taps, .sum_channels = sum_channels,                              \
+        .map_channels = map_channels, .add_to_maximum = add_to_maximum,                            \
+        .add_to_window = add_to_window,                                                            \
     }
 
 #endif
