@@ -1,6 +1,7 @@
 #include "graph/trainable.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "engine/base/util.h"
@@ -33,6 +34,29 @@ weir_status trainable_add_weight(trainable *model, const char *name, const tenso
             added.initial[i] = (float)element_double(desc->dtype, elements, i);
     }
     model->weights[model->weight_count++] = added;
+    return WEIR_OK;
+}
+
+weir_status weight_lookup_as(const weight_lookup *weights, const char *name,
+                             const weir_shape *shape, const void **elements, void **made) {
+    *made = NULL;
+    *elements = weights->find(weights, name);
+    if (!*elements) return fail(WEIR_FAILED, "the trainer has no weight \"%.200s\"", name);
+    if (!dtype_is_half(shape->dtype)) return WEIR_OK;
+    const float *wide = *elements;
+    tensor_desc desc = desc_from_shape(shape);
+    void *narrow = malloc(MAX(desc_bytes(&desc), 1));
+    if (!narrow) return fail_no_memory();
+    for (int64_t i = 0, count = desc_count(&desc); i < count; i++) {
+        element_set_double(shape->dtype, narrow, i, wide[i]);
+        if (!isfinite(wide[i]) || isfinite(element_double(shape->dtype, narrow, i))) continue;
+        free(narrow);
+        return fail(WEIR_FAILED,
+                    "the weight \"%.200s\" has reached %g, which %s cannot hold; train a float32 "
+                    "form of the model, which can restore this one's checkpoint",
+                    name, wide[i], weir_dtype_name(shape->dtype));
+    }
+    *elements = *made = narrow;
     return WEIR_OK;
 }
 

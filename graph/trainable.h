@@ -37,6 +37,10 @@ typedef struct weight_lookup {
     const void *(*find)(const struct weight_lookup *self, const char *name);
 } weight_lookup;
 
+/* Gives them as `shape` says, which may be a 16-bit float. The caller frees `made`. */
+weir_status weight_lookup_as(const weight_lookup *weights, const char *name,
+                             const weir_shape *shape, const void **elements, void **made);
+
 typedef struct trainable {
     region memory;
     int input_count; /* The model's own. */

@@ -5,8 +5,10 @@
 
 #include "api/model/model.h"
 #include "api/tensor/custom.h"
+#include "api/train/trainer.h"
 #include "graph/custom.h"
 #include "graph/formats/onnx.h"
+#include "graph/formats/onnx/recording.h"
 #include "graph/value.h"
 
 #define MAX_VALUES (1 << 24)
@@ -19,6 +21,7 @@ typedef struct contents {
     weir_value first;
     graph_value **values; /* Each counts as used, so that no lowering discards it. */
     size_t count, capacity;
+    onnx_recording recording; /* For a trainer, which lowers the nodes in its own way. */
 } contents;
 
 struct weir_graph {
@@ -36,6 +39,7 @@ static void destroy_contents(void *user) {
     weir_graph *builder = user;
     graph_destroy(builder->held.graph);
     free(builder->held.values);
+    region_free(&builder->held.recording.memory);
     drop_owner(builder);
 }
 
@@ -108,13 +112,22 @@ static weir_status leave(weir_graph *builder, weir_status status) {
     return status;
 }
 
+static weir_status fail_for_taken(const char *name) {
+    return fail(WEIR_INVALID_ARGUMENT, "the name \"%.200s\" is taken", name);
+}
+
 static weir_status check_port_name(const char *name, const graph_port *ports, int count) {
     if (!name || !*name) return fail(WEIR_INVALID_ARGUMENT, "an input or output needs a name");
     for (int i = 0; i < count; i++) {
-        if (strcmp(ports[i].name, name) != 0) continue;
-        return fail(WEIR_INVALID_ARGUMENT, "the name \"%.200s\" is taken", name);
+        if (strcmp(ports[i].name, name) == 0) return fail_for_taken(name);
     }
     return WEIR_OK;
+}
+
+/* Inputs and weights share their names. */
+static weir_status check_source_name(const contents *held, const char *name) {
+    TRY(check_port_name(name, held->graph->inputs, held->graph->input_count));
+    return recording_has_weight(&held->recording, name) ? fail_for_taken(name) : WEIR_OK;
 }
 
 /* The symbol that an earlier input, or an earlier axis of this one, has under `name`; or 0. */
@@ -132,7 +145,7 @@ static int64_t find_size(const graph *built, const char *name, const graph_port 
 static weir_status add_input(contents *held, const weir_port *given, weir_value *out) {
     TRY(make_room(held, 1));
     graph *built = held->graph;
-    TRY(check_port_name(given->name, built->inputs, built->input_count));
+    TRY(check_source_name(held, given->name));
     weir_shape least = given->shape;
     for (int axis = 0; axis < WEIR_MAX_RANK; axis++) {
         if (least.dims[axis] == -1) least.dims[axis] = 1;
@@ -164,14 +177,17 @@ weir_status weir_graph_add_input(weir_graph *graph, const weir_port *port, weir_
     return leave(graph, add_input(&graph->held, port, out));
 }
 
-static weir_status add_constant(contents *held, const weir_shape *shape, const void *data,
-                                weir_value *out) {
+/* With a `name` it is a weight. */
+static weir_status add_constant(contents *held, const char *name, const weir_shape *shape,
+                                const void *data, weir_value *out) {
     size_t bytes;
     TRY(weir_shape_bytes(shape, &bytes));
     if (bytes && !data) return fail(WEIR_INVALID_ARGUMENT, "the constant's data is NULL");
     TRY(make_room(held, 1));
+    if (name) TRY(check_source_name(held, name));
     graph_value *value;
     TRY(graph_add_constant(held->graph, shape, data, &value));
+    if (name) TRY(recording_add_weight(&held->recording, name, held->count));
     *out = hand_out(held, value);
     return WEIR_OK;
 }
@@ -181,7 +197,19 @@ weir_status weir_graph_add_constant(weir_graph *graph, const weir_shape *shape, 
     if (out) *out = 0;
     if (!graph || !shape || !out) return fail_null_argument();
     TRY(engine_enter(graph->engine));
-    return leave(graph, add_constant(&graph->held, shape, data, out));
+    return leave(graph, add_constant(&graph->held, NULL, shape, data, out));
+}
+
+weir_status weir_graph_add_weight(weir_graph *graph, const char *name, const weir_shape *shape,
+                                  const void *data, weir_value *out) {
+    if (out) *out = 0;
+    if (!graph || !name || !shape || !out) return fail_null_argument();
+    if (!*name) return fail(WEIR_INVALID_ARGUMENT, "a weight needs a name");
+    if (shape->dtype != WEIR_FLOAT32) {
+        return fail(WEIR_INVALID_ARGUMENT, "the weight \"%.200s\" must be float32", name);
+    }
+    TRY(engine_enter(graph->engine));
+    return leave(graph, add_constant(&graph->held, name, shape, data, out));
 }
 
 static weir_status lower_custom(graph *built, const weir_node *node, graph_value *const *inputs,
@@ -216,8 +244,11 @@ static weir_status lower(contents *held, const weir_node *node, graph_value **op
         weir_status status = node->inputs[i] ? find(held, node->inputs[i], &operands[i]) : WEIR_OK;
         if (status != WEIR_OK) return fail_within(status, "input %zu", i);
     }
-    return (names_custom_operator(node->op) ? lower_custom : lower_onnx)(
-        held->graph, node, operands, operands + node->input_count, output_count);
+    bool is_custom = names_custom_operator(node->op);
+    TRY((is_custom ? lower_custom : lower_onnx)(held->graph, node, operands,
+                                                operands + node->input_count, output_count));
+    return recording_add_node(&held->recording, node, held->first, held->count, output_count,
+                              is_custom ? held->graph->last : NULL);
 }
 
 static weir_status add_node(contents *held, const weir_node *node, weir_value *outputs,
@@ -252,11 +283,14 @@ weir_status weir_graph_add_node(weir_graph *graph, const weir_node *node, weir_v
     return fail_within(status, "node \"%.200s\" (%.100s)", whole.name, whole.op);
 }
 
-static weir_status add_output(const contents *held, const char *name, weir_value value) {
+static weir_status add_output(contents *held, const char *name, weir_value value) {
     graph_value *found;
     TRY(find(held, value, &found));
     TRY(check_port_name(name, held->graph->outputs, held->graph->output_count));
-    return graph_add_output(held->graph, name, found, NULL);
+    TRY(recording_add_output(&held->recording, name, (size_t)(value - held->first)));
+    weir_status status = graph_add_output(held->graph, name, found, NULL);
+    if (status != WEIR_OK) recording_drop_output(&held->recording);
+    return status;
 }
 
 weir_status weir_graph_add_output(weir_graph *graph, const char *name, weir_value value) {
@@ -277,14 +311,18 @@ weir_status weir_graph_value_shape(weir_graph *graph, weir_value value, weir_sha
     return leave(graph, status);
 }
 
+static weir_status check_has_output(const contents *held) {
+    if (held->graph && held->graph->output_count) return WEIR_OK;
+    return fail(WEIR_INVALID_ARGUMENT, "it has no output; add one with weir_graph_add_output");
+}
+
 static weir_status give_up_contents(void *user, graph **out) {
     contents *held = user;
-    if (!held->graph || !held->graph->output_count) {
-        return fail(WEIR_INVALID_ARGUMENT, "it has no output; add one with weir_graph_add_output");
-    }
+    TRY(check_has_output(held));
     for (size_t i = 0; i < held->count; i++) held->values[i]->uses--;
     *out = held->graph;
     free(held->values);
+    region_free(&held->recording.memory);
     *held = (contents){0};
     return WEIR_OK;
 }
@@ -294,4 +332,18 @@ weir_status weir_graph_compile(weir_graph *graph, const weir_model_options *opti
     if (out) *out = NULL;
     if (!graph || !out) return fail_null_argument();
     return model_create(graph->engine, options, "the graph", give_up_contents, &graph->held, out);
+}
+
+static weir_status make_trainable(void *user, const frozen_names *frozen, trainable **out) {
+    const contents *held = user;
+    TRY(check_has_output(held));
+    return recording_make_trainable(&held->recording, held->graph, held->values, held->count,
+                                    frozen, out);
+}
+
+weir_status weir_trainer_create(weir_graph *graph, const weir_trainer_options *options,
+                                weir_trainer **out) {
+    if (out) *out = NULL;
+    if (!graph || !out) return fail_null_argument();
+    return trainer_create(graph->engine, options, "the graph", make_trainable, &graph->held, out);
 }

@@ -4,13 +4,30 @@
 #include "graph/formats/indexing.h"
 #include "kernels/element.h"
 
+static bool only_reshapes(const graph_node *node) {
+    return node->op == OP_RESHAPE || node->op == OP_FLATTEN || node->op == OP_SQUEEZE ||
+           node->op == OP_UNSQUEEZE;
+}
+
+static int64_t count_after(const tensor_desc *desc, int axis) {
+    int64_t count = 1;
+    while (++axis < desc->rank) count *= desc->dims[axis];
+    return count;
+}
+
 /* A model that was saved for inference often ends in a softmax, and the loss has its own. */
-static graph_value *logits_of(graph_value *output, int class_axis) {
+static graph_value *logits_of(lowering *l, graph_value *output, int class_axis) {
     const graph_node *node = output->producer;
-    bool is_plain_softmax = node && node->op == OP_SOFTMAX && !node->inputs[1] &&
-                            node->attrs.softmax.scale == 1 &&
-                            desc_axis(&output->desc, node->attrs.softmax.axis) == class_axis;
-    return is_plain_softmax ? node->inputs[0] : output;
+    while (node && only_reshapes(node)) node = node->inputs[0]->producer;
+    if (!node || node->op != OP_SOFTMAX || node->inputs[1] || node->attrs.softmax.scale != 1)
+        return output;
+    graph_value *logits = node->inputs[0];
+    int axis = desc_axis(&logits->desc, node->attrs.softmax.axis);
+    if (logits->desc.dims[axis] != output->desc.dims[class_axis] ||
+        count_after(&logits->desc, axis) != count_after(&output->desc, class_axis)) {
+        return output;
+    }
+    return node == output->producer ? logits : emit_reshape(l, logits, emit_shape(l, output));
 }
 
 static bool has_label_for_each_row(const tensor_desc *output, int class_axis,
@@ -45,7 +62,7 @@ static loss_terms cross_entropy(lowering *l, graph_value *output, graph_value *l
                desc_text(&labels->desc).text, desc_text(&output->desc).text);
         return (loss_terms){.sums = &l->placeholder};
     }
-    graph_value *logits = emit_cast(l, logits_of(output, axis), WEIR_FLOAT32);
+    graph_value *logits = emit_cast(l, logits_of(l, output, axis), WEIR_FLOAT32);
     logits = EMIT(l, OP_FLATTEN, &(op_attrs){.axis = last}, emit_move_axis(l, logits, axis, last));
     weir_dtype dtype = dtype_is_float(labels->desc.dtype) ? WEIR_FLOAT32 : WEIR_INT64;
     graph_value *operands[] = {logits, emit_flat(l, emit_cast(l, labels, dtype))},

@@ -22,6 +22,7 @@ static void end_replica(weir_trainer *trainer) {
     pending_batches_destroy(trainer);
     weir_var_release(trainer->health);
     weir_var_release(trainer->saving);
+    for (int i = 0; i < MAX_PENDING_SAVES; i++) weir_var_release(trainer->save_turns[i]);
     weir_communicator_release(trainer->info.communicator);
     if (trainer->model) {
         graph_destroy_custom_nodes(trainer->model->training.graph);
@@ -120,7 +121,7 @@ static weir_status adopt_model(weir_trainer *trainer, const weir_trainer_options
 
 static weir_status allocate(weir_trainer *trainer) {
     TRY(weir_var_create(trainer->engine, &trainer->health));
-    TRY(weir_var_create(trainer->engine, &trainer->saving));
+    TRY(scratch_var_create(trainer->engine, NULL, &trainer->saving));
     TRY(pending_batches_create(trainer));
     for (int i = 0; i < trainer->replica_count; i++) TRY(replica_allocate(&trainer->replicas[i]));
     for (int i = 0; i < trainer->model->weight_count; i++) {

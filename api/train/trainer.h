@@ -13,6 +13,7 @@
 #include "graph/trainable.h"
 
 #define MAX_PENDING_BATCHES 4
+#define MAX_PENDING_SAVES 2
 
 struct weir_trainer {
     weir_engine *engine;
@@ -28,8 +29,12 @@ struct weir_trainer {
 
     /* Each batch's last task writes this, so it carries the first failure. */
     weir_var *health;
-    /* The same for what is written to files, whose failure does not stop the training. */
-    weir_var *saving;
+    /* Each save writes this and its turn. No failure poisons them, so later saves are still tried.
+     * The first one's is kept below until a wait reports it; the status is set last. */
+    weir_var *saving, *save_turns[MAX_PENDING_SAVES];
+    uint64_t saves;
+    _Atomic weir_status save_status;
+    char save_failure[ERROR_MESSAGE_CAPACITY];
     struct pending_batch *pending; /* A ring. */
     uint64_t submitted;
     bool is_accumulating;

@@ -1,6 +1,8 @@
 /* Waiting for a trainer, and what may be done while it is idle. */
 #include <stdio.h>
 
+#include <weir/checkpoint.h>
+
 #include "api/train/batch.h"
 
 weir_status trainer_enter(weir_trainer *trainer, const char *call) {
@@ -19,8 +21,7 @@ void trainer_set_position(weir_trainer *trainer, uint64_t steps, uint64_t batche
 
 static weir_status recover(weir_trainer *trainer) {
     trainer_set_position(trainer, trainer->good_steps, trainer->good_batches);
-    (void)weir_var_wait(trainer->saving); /* A save that was behind the failure has met it too. */
-    TRY(weir_var_clear(trainer->saving));
+    TRY(weir_var_wait(trainer->saving));
     for (int i = 0; i < trainer->replica_count; i++) {
         TRY(replica_recover(&trainer->replicas[i]));
         for (int slot = 0; !trainer_is_on_cpu(trainer) && slot < MAX_PENDING_BATCHES; slot++) {
@@ -33,12 +34,15 @@ static weir_status recover(weir_trainer *trainer) {
 /* If it cannot recover, `health` stays poisoned, and the next wait tries again. */
 weir_status trainer_settle(weir_trainer *trainer) {
     weir_status status = weir_var_wait(trainer->health);
-    bool training_failed = status != WEIR_OK;
-    if (!training_failed) status = weir_var_wait(trainer->saving);
-    if (status == WEIR_OK) return WEIR_OK;
+    if (status == WEIR_OK) {
+        TRY(weir_var_wait(trainer->saving));
+        status = weir_trainer_check_saves(trainer);
+        trainer->save_status = WEIR_OK;
+        return status;
+    }
     char cause[ERROR_MESSAGE_CAPACITY];
     snprintf(cause, sizeof cause, "%s", weir_last_error());
-    (void)(training_failed ? recover(trainer) : weir_var_clear(trainer->saving));
+    (void)recover(trainer);
     return fail(status, "%s", cause);
 }
 

@@ -16,6 +16,11 @@ weir_status onnx_load_bytes(const void *bytes, size_t size, graph **out);
 /* As onnx_load, for training. */
 weir_status onnx_load_trainable(const char *path, const frozen_names *frozen, trainable **out);
 
+/* The same for a model that a caller's graph was written as, which may be of any size. `weights`
+ * names the initializers that are, and ends with NULL. */
+weir_status onnx_load_built(const void *bytes, size_t size, const char *const *weights,
+                            const frozen_names *frozen, trainable **out);
+
 /* Adds the nodes of one checked call to `graph`, and its results as the graph's outputs. `inputs`
  * has the value of each of the call's inputs, or NULL for an absent one. */
 weir_status onnx_lower_call(graph *graph, const weir_call *call, graph_value *const *inputs,

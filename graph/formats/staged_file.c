@@ -1,5 +1,6 @@
 #include "graph/formats/staged_file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -7,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -45,13 +47,23 @@ static weir_status cannot_write(const staged_file *file, int code) {
     return fail(WEIR_IO_ERROR, "%s; %s", weir_last_error(), advice_for(code));
 }
 
-/* The clock tells apart processes that share a folder and, in containers, a process id. */
-static void invent_name(char name[NAME_CAPACITY]) {
+/* How the temporaries for a file's name begin. Gives the length. */
+static size_t write_prefix(const staged_file *file, char name[NAME_CAPACITY]) {
+    uint32_t hash = (uint32_t)hash_bytes(HASH_START, file->name, strlen(file->name));
+    return (size_t)snprintf(name, NAME_CAPACITY, ".weir-%08" PRIx32 "-", hash);
+}
+
+/* The clock tells apart processes that share a folder and, in containers, a process id. A backup
+ * has no file's prefix, so it is never taken for a leftover. */
+static void invent_name(const staged_file *file, char name[NAME_CAPACITY]) {
     static atomic_uint counter;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     int64_t parts[] = {now.tv_sec, now.tv_nsec, getpid(), atomic_fetch_add(&counter, 1)};
-    snprintf(name, NAME_CAPACITY, ".weir-%016" PRIx64, hash_bytes(HASH_START, parts, sizeof parts));
+    size_t length = name == file->backup ? (size_t)snprintf(name, NAME_CAPACITY, ".weir-")
+                                         : write_prefix(file, name);
+    snprintf(name + length, NAME_CAPACITY - length, "%016" PRIx64,
+             hash_bytes(HASH_START, parts, sizeof parts));
 }
 
 static void remove_name(const staged_file *file, char name[NAME_CAPACITY]) {
@@ -96,7 +108,7 @@ static weir_status open_temporary(staged_file *file, mode_t permissions) {
         if (access(proc_link(file->descriptor, link), F_OK) == 0) return WEIR_OK;
         close(file->descriptor);
     }
-    invent_name(file->temporary);
+    invent_name(file, file->temporary);
     file->descriptor =
         openat(file->folder, file->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, permissions);
     if (file->descriptor >= 0) return WEIR_OK;
@@ -122,6 +134,7 @@ static weir_status begin(staged_file *file, size_t size) {
     TRY(inspect_target(file, &replaced));
     /* A private file stays private when it is replaced. */
     TRY(open_temporary(file, S_ISREG(replaced) ? replaced & 0666 : 0666));
+    flock(file->descriptor, LOCK_EX | LOCK_NB); /* Shows that it is no leftover. */
     return reserve(file, size);
 }
 
@@ -168,7 +181,7 @@ static weir_status flush(staged_file *file) {
 static weir_status name_temporary(staged_file *file) {
     if (*file->temporary) return WEIR_OK;
     char link[NAME_CAPACITY];
-    invent_name(file->temporary);
+    invent_name(file, file->temporary);
     if (linkat(AT_FDCWD, proc_link(file->descriptor, link), file->folder, file->temporary,
                AT_SYMLINK_FOLLOW) == 0) {
         return WEIR_OK;
@@ -179,7 +192,7 @@ static weir_status name_temporary(staged_file *file) {
 
 /* A hard link leaves the old file in place meanwhile; without those, it is moved aside. */
 static weir_status back_up_target(staged_file *file) {
-    invent_name(file->backup);
+    invent_name(file, file->backup);
     if (linkat(file->folder, file->name, file->folder, file->backup, 0) == 0 ||
         renameat(file->folder, file->name, file->folder, file->backup) == 0) {
         return WEIR_OK;
@@ -229,6 +242,48 @@ weir_status staged_files_publish(staged_file *const *files, size_t count) {
         }
     }
     return status;
+}
+
+static weir_status sync_folder(const staged_file *file) {
+    int folder = openat(file->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) return errno == EACCES ? WEIR_OK : cannot_write(file, errno);
+    bool synced = fsync(folder) == 0 || errno == EINVAL;
+    weir_status status = synced ? WEIR_OK : cannot_write(file, errno);
+    close(folder);
+    return status;
+}
+
+weir_status staged_files_publish_durably(staged_file *const *files, size_t count) {
+    TRY(staged_files_publish(files, count));
+    for (size_t i = 0; i < count; i++) TRY(sync_folder(files[i]));
+    return WEIR_OK;
+}
+
+static void remove_if_abandoned(int folder, const char *name) {
+    int descriptor = openat(folder, name, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (descriptor < 0) return;
+    if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        unlinkat(folder, name, 0);
+    close(descriptor);
+}
+
+void staged_file_remove_leftovers(const char *path) {
+    staged_file file = {.path = (char *)path, .folder = -1};
+    if (open_folder(&file) != WEIR_OK) return;
+    char prefix[NAME_CAPACITY];
+    size_t length = write_prefix(&file, prefix);
+    int listing = openat(file.folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *entries = listing < 0 ? NULL : fdopendir(listing);
+    for (const struct dirent *each; entries && (each = readdir(entries));) {
+        if (strncmp(each->d_name, prefix, length) == 0)
+            remove_if_abandoned(file.folder, each->d_name);
+    }
+    if (entries) {
+        closedir(entries);
+    } else if (listing >= 0) {
+        close(listing);
+    }
+    close(file.folder);
 }
 
 void staged_file_free(staged_file *file) {

@@ -20,6 +20,12 @@ weir_status staged_file_write(staged_file *file, const void *bytes, size_t size,
  * attempt. */
 weir_status staged_files_publish(staged_file *const *files, size_t count);
 
+/* The same, and then makes the new names last through a loss of power. */
+weir_status staged_files_publish_durably(staged_file *const *files, size_t count);
+
+/* Removes what killed processes left behind when they were writing to `path`. */
+void staged_file_remove_leftovers(const char *path);
+
 /* Removes the file unless it was published. Accepts NULL. */
 void staged_file_free(staged_file *file);
 

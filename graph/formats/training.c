@@ -86,14 +86,27 @@ graph_value *training_widen(lowering *l, graph_value *value) {
     return emit_cast(l, cast && cast->op == OP_CAST ? cast->inputs[0] : value, WEIR_FLOAT32);
 }
 
-graph_value *training_as_state(lowering *l, graph_value *value) {
-    int index = weight_of(l->training, value);
-    if (index < 0 || l->status != WEIR_OK) return value;
-    trainable_weight *weight = &l->training->model->weights[index];
-    weight->is_state = true;
-    l->status = graph_add_constant(l->graph, &weight->shape, weight->initial, &value);
-    if (l->status == WEIR_OK) value->name = weight->name;
-    return lowering_result(l, value);
+graph_value *training_as_state(lowering *l, graph_value *value, const char *name) {
+    int weight = weight_of(l->training, value);
+    if (l->status != WEIR_OK || (weight < 0 && value->kind != VALUE_CONSTANT)) return value;
+    const void *elements = value->contents;
+    if (weight >= 0) {
+        l->training->model->weights[weight].is_state = true;
+        elements = l->training->model->weights[weight].initial;
+    }
+    weir_shape shape = desc_to_shape(&value->desc);
+    l->status = graph_add_constant(l->graph, &shape, elements, &value);
+    if (l->status != WEIR_OK) return &l->placeholder;
+    value->name = region_string(&l->graph->memory, name, strlen(name));
+    return value->name ? lowering_result(l, value) : lowering_stop(l, fail_no_memory());
+}
+
+/* Integers have no gradient, so it passes through them as its bits. */
+graph_value *training_stop_gradient(lowering *l, graph_value *x) {
+    weir_dtype dtype = x->desc.dtype;
+    if (!l->training->trains || !dtype_is_float(dtype)) return x;
+    op_attrs as_bits = {.cast = dtype == WEIR_FLOAT64 ? WEIR_INT64 : WEIR_INT32};
+    return EMIT(l, OP_COPY, &(op_attrs){.cast = dtype}, EMIT(l, OP_COPY, &as_bits, x));
 }
 
 static bool is_frozen(const training_lowering *training, int weight) {
@@ -124,8 +137,8 @@ graph_value *training_batch_norm(lowering *l, graph_value *x, const batch_norm_l
     int mean = weight_of(training, layer->mean), variance = weight_of(training, layer->variance);
     if (mean >= 0) training->model->weights[mean].is_statistic = true;
     if (variance >= 0) training->model->weights[variance].is_statistic = true;
-    if (!training->trains || mean < 0 || variance < 0 || is_frozen(training, mean) ||
-        is_frozen(training, variance)) {
+    if (!training->trains || layer->keeps_statistics || mean < 0 || variance < 0 ||
+        is_frozen(training, mean) || is_frozen(training, variance)) {
         return NULL;
     }
     if (x->desc.rank < 2) {

@@ -14,7 +14,8 @@ typedef struct training_lowering {
     uint32_t dropout_count;
 
     bool frees_rows;
-    int64_t rows; /* The symbol that stands for the model's `fixed_rows`, or 0. */
+    int64_t rows;   /* The symbol that stands for the model's `fixed_rows`, or 0. */
+    int rows_input; /* The first input that has it. */
     /* Sizes of a first axis into which rows were merged, each with all its elements together. */
     struct merged_size {
         int64_t size;
@@ -38,18 +39,25 @@ weir_status training_add_weight_inputs(lowering *l);
 /* A 16-bit float as float32, in which training computes. Gives other values as they are. */
 graph_value *training_widen(lowering *l, graph_value *value);
 
-/* For a custom operator's state: a weight as a constant, which is then no weight. Gives other
- * values, and NULL, as they are. */
-graph_value *training_as_state(lowering *l, graph_value *value);
+/* A constant of its own, called `name`, for a custom operator's state that starts as `value`. If
+ * that is a weight, it ceases to be one. */
+graph_value *training_as_state(lowering *l, graph_value *value, const char *name);
 
 /* The shape to use for an OP_RESHAPE of `x`, whose rows may not be as many as the file says. */
 graph_value *training_follow_rows(lowering *l, graph_value *x, graph_value *shape, bool allow_zero);
+
+/* The same for the first size alone of a new shape for `x`, as an int64 list of one. */
+graph_value *training_follow_first_size(lowering *l, graph_value *x, int64_t size);
+
+/* `x`, through which no gradient passes. */
+graph_value *training_stop_gradient(lowering *l, graph_value *x);
 
 typedef struct batch_norm_layer {
     graph_value *scale, *bias, *mean, *variance; /* Each has an entry for each channel. */
     int axis;                                    /* Of the channels. */
     float epsilon;
-    float momentum; /* The share of a running statistic that is kept at each batch. */
+    float momentum;        /* The share of a running statistic that is kept at each batch. */
+    bool keeps_statistics; /* It uses the running ones in training too. */
 } batch_norm_layer;
 
 /* Notes which weights are the layer's statistics. Gives its result by the batch's own statistics,

@@ -11,6 +11,7 @@ void training_free_rows(lowering *l, tensor_desc *desc) {
     if (!*fixed) *fixed = desc->dims[0];
     if (!training->frees_rows || desc->dims[0] != *fixed) return;
     if (!training->rows) {
+        training->rows_input = l->graph->input_count;
         training->rows = dim_fresh(&l->graph->dims);
         if (!l->graph->dims.out_of_memory) dim_set_example(&l->graph->dims, training->rows, *fixed);
     }
@@ -106,4 +107,18 @@ graph_value *training_follow_rows(lowering *l, graph_value *x, graph_value *shap
         l, dim_mul(&l->graph->dims, training->rows, sizes[follower] / training->model->fixed_rows));
     sizes[follower] = -1;
     return emit_int64s(l, sizes, rank);
+}
+
+graph_value *training_follow_first_size(lowering *l, graph_value *x, int64_t size) {
+    training_lowering *training = l->training;
+    if (!training->rows || !x->desc.rank || !holds_rows(training, x->desc.dims[0]))
+        return emit_int64(l, size);
+    int64_t rows = training->model->fixed_rows;
+    if (size % rows != 0) {
+        training->model->needs_fixed_rows = true;
+        return emit_int64(l, size);
+    }
+    note_merged(l, dim_mul(&l->graph->dims, training->rows, size / rows));
+    graph_value *now = emit_size(l, l->graph->inputs[training->rows_input].value, 0);
+    return size == rows ? now : emit_binary(l, BINARY_MUL, now, emit_int64(l, size / rows));
 }

@@ -6,6 +6,7 @@
 
 #include "engine/base/region.h"
 #include "engine/base/util.h"
+#include "graph/formats/staged_file.h"
 
 #define MXNET_LIST_MAGIC 0x112
 /* A record that begins with none of these is of version 0, and begins with its rank. */
@@ -24,6 +25,10 @@ struct weir_mxnet_arrays {
     weir_mxnet_array *arrays;
     size_t count;
 };
+
+/* weir_mxnet_arrays_save, up to publishing the file. The caller frees `out` either way. */
+weir_status mxnet_stage_arrays(const char *path, const weir_mxnet_array *arrays, size_t count,
+                               weir_mxnet_version version, staged_file **out);
 
 /* 0 for a code that MXNet lacks. */
 static inline weir_dtype mxnet_dtype_of_code(int64_t code) {

@@ -118,15 +118,20 @@ weir_status weir_mxnet_record_serialize(const weir_mxnet_array *array, weir_mxne
     return serialize(put_lone_record, array, 1, version, buffer, capacity, size);
 }
 
+weir_status mxnet_stage_arrays(const char *path, const weir_mxnet_array *arrays, size_t count,
+                               weir_mxnet_version version, staged_file **out) {
+    size_t size;
+    TRY(serialize(put_list, arrays, count, version, NULL, 0, &size));
+    TRY(staged_file_create(path, size, out));
+    return put_list(&(writer){.version = version, .file = *out}, arrays, count);
+}
+
 weir_status weir_mxnet_arrays_save(const char *path, const weir_mxnet_array *arrays, size_t count,
                                    weir_mxnet_version version) {
     if (!path || (count && !arrays)) return fail_null_argument();
-    size_t size;
-    TRY(serialize(put_list, arrays, count, version, NULL, 0, &size));
-    writer w = {.version = version};
-    TRY(staged_file_create(path, size, &w.file));
-    weir_status status = put_list(&w, arrays, count);
-    if (status == WEIR_OK) status = staged_files_publish(&w.file, 1);
-    staged_file_free(w.file);
+    staged_file *file = NULL;
+    weir_status status = mxnet_stage_arrays(path, arrays, count, version, &file);
+    if (status == WEIR_OK) status = staged_files_publish(&file, 1);
+    staged_file_free(file);
     return status;
 }

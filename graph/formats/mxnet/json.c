@@ -157,14 +157,22 @@ weir_status json_name(json_reader *json, const char **name) {
     return refuse(json, "a name without a zero byte");
 }
 
-weir_status json_index(json_reader *json, int *index) {
+weir_status json_whole_number(json_reader *json, int64_t most, int64_t *number) {
     if (!is_one_of(peek(json), "0123456789")) return refuse(json, "a whole number");
     int64_t value = 0;
     for (; json->at < json->end && is_one_of(*json->at, "0123456789"); json->at++) {
-        value = value * 10 + (*json->at - '0');
-        if (value > INT32_MAX) return refuse(json, "a smaller number");
+        int digit = *json->at - '0';
+        if (value > (most - digit) / 10) return refuse(json, "a smaller number");
+        value = value * 10 + digit;
     }
-    *index = (int)value;
+    *number = value;
+    return WEIR_OK;
+}
+
+weir_status json_index(json_reader *json, int *index) {
+    int64_t number = 0;
+    TRY(json_whole_number(json, INT32_MAX, &number));
+    *index = (int)number;
     return WEIR_OK;
 }
 

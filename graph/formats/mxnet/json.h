@@ -1,5 +1,5 @@
 /* A reader of the JSON that MXNet writes, whose strings may hold any bytes. JSON libraries refuse
- * or mangle those. */
+ * or mangle those. It reads the header of a safetensors file too. */
 #ifndef WEIR_GRAPH_FORMATS_MXNET_JSON_H
 #define WEIR_GRAPH_FORMATS_MXNET_JSON_H
 
@@ -28,6 +28,8 @@ weir_status json_read_array(json_reader *json, weir_status (*visit)(void *user),
 weir_status json_bytes(json_reader *json, const char **bytes, size_t *size);
 /* A string with no zero byte. */
 weir_status json_name(json_reader *json, const char **name);
+/* From 0 to `most`. */
+weir_status json_whole_number(json_reader *json, int64_t most, int64_t *number);
 /* From 0 to INT32_MAX. */
 weir_status json_index(json_reader *json, int *index);
 weir_status json_skip(json_reader *json);

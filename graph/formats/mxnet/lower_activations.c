@@ -102,6 +102,13 @@ static graph_value *softmax_along(lowering *l, int axis) {
 }
 
 static graph_value *lower_softmax_output(lowering *l) {
+    if (l->training &&
+        (mxnet_flag(l, "use_ignore", false) || mxnet_float(l, "smooth_alpha", 0) != 0)) {
+        return REFUSE(
+            l, WEIR_UNSUPPORTED,
+            "it cannot be trained with 'use_ignore' or 'smooth_alpha', which the trainer's "
+            "loss lacks; choose its input as the output to train without them");
+    }
     bool preserves_shape = mxnet_flag(l, "preserve_shape", false);
     if (mxnet_flag(l, "multi_output", false)) return softmax_along(l, 1);
     if (preserves_shape) return softmax_along(l, -1);

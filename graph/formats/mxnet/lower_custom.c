@@ -5,6 +5,7 @@
 
 #include "graph/custom.h"
 #include "graph/formats/mxnet/lowering.h"
+#include "graph/formats/training.h"
 #include "kernels/custom/registry.h"
 
 #define TYPE_KEY "op_type"
@@ -90,6 +91,10 @@ static weir_status gather_operands(lowering *l, const custom_node *custom, graph
     for (int i = 0; i < listed; i++) {
         operands[i] = l->inputs[i];
         const char *name = mxnet_input_name(l, i);
+        if (l->training && operands[i] && i >= custom->counts.inputs) {
+            operands[i] = training_as_state(l, operands[i], name);
+            TRY(l->status);
+        }
         if (operands[i] || (i < custom->counts.inputs && is_label(name))) continue;
         return fail_for_missing(name, i < custom->counts.inputs
                                           ? "make it an input, or store it in the arrays"

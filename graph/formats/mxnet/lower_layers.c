@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "graph/formats/mxnet/lowering.h"
+#include "graph/formats/training.h"
 
 static int64_t positive_int(lowering *l, const char *name, int64_t fallback) {
     if (fallback == 0) mxnet_require(l, name);
@@ -98,8 +99,24 @@ static graph_value *lower_batch_norm(lowering *l) {
                 *beta = mxnet_weight_along(l, BETA, axis, &x);
     graph_value *mean = mxnet_weight_along(l, MOVING_MEAN, axis, &x);
     graph_value *variance = mxnet_weight_along(l, MOVING_VARIANCE, axis, &x);
-    if (mxnet_flag(l, "fix_gamma", true)) gamma = emit_float(l, 1);
-    graph_value *deviation = root_of_sum(l, variance, mxnet_float(l, "eps", 1e-3f));
+    bool fixes_gamma = mxnet_flag(l, "fix_gamma", true);
+    float epsilon = mxnet_float(l, "eps", 1e-3f);
+    if (l->training && l->status == WEIR_OK) {
+        batch_norm_layer layer = {
+            fixes_gamma ? emit_filled(l, 1, l->inputs[GAMMA]) : l->inputs[GAMMA],
+            l->inputs[BETA],
+            l->inputs[MOVING_MEAN],
+            l->inputs[MOVING_VARIANCE],
+            axis,
+            epsilon,
+            mxnet_float(l, "momentum", 0.9f),
+            mxnet_flag(l, "use_global_stats", false),
+        };
+        graph_value *y = training_batch_norm(l, x, &layer);
+        if (y) return y;
+    }
+    if (fixes_gamma) gamma = emit_float(l, 1);
+    graph_value *deviation = root_of_sum(l, variance, epsilon);
     graph_value *scale = emit_binary(l, BINARY_DIV, gamma, deviation);
     graph_value *shift = emit_binary(l, BINARY_SUB, beta, emit_binary(l, BINARY_MUL, mean, scale));
     return emit_scale_and_shift(l, x, scale, shift);
@@ -151,13 +168,34 @@ static graph_value *lower_embedding(lowering *l) {
     return EMIT(l, OP_GATHER, NULL, table, rows);
 }
 
+/* All the elements along `axes` are dropped together. */
+static graph_value *drop_in_training(lowering *l, graph_value *x, float ratio) {
+    int64_t axes[WEIR_MAX_RANK];
+    int count = mxnet_tuple(l, "axes", axes, WEIR_MAX_RANK);
+    if (count == 0 || ratio == 0 || !l->training->trains)
+        return training_dropout(l, x, ratio, NULL);
+    graph_value *sizes[WEIR_MAX_RANK];
+    for (int axis = 0; axis < x->desc.rank; axis++) sizes[axis] = emit_size(l, x, axis);
+    for (int i = 0; i < count; i++) {
+        int axis = lowering_axis(l, axes[i], x);
+        if (axis == 0) {
+            return REFUSE(l, WEIR_UNSUPPORTED,
+                          "it cannot be trained with 0 in 'axes', along which batches are divided");
+        }
+        sizes[axis] = emit_int64(l, 1);
+    }
+    graph_value *shape = emit_join(l, sizes, x->desc.rank);
+    graph_value *ones = EMIT(l, OP_EXPAND, NULL, emit_scalar(l, 1, x), shape);
+    return emit_binary(l, BINARY_MUL, x, training_dropout(l, ones, ratio, NULL));
+}
+
 static graph_value *lower_dropout(lowering *l) {
     static const char *const modes[] = {"training", "always", NULL};
-    bool drops = mxnet_float(l, "p", 0.5f) > 0;
-    if (mxnet_choice(l, "mode", modes) && drops) {
+    float ratio = mxnet_float(l, "p", 0.5f);
+    if (mxnet_choice(l, "mode", modes) && ratio > 0) {
         return REFUSE(l, WEIR_UNSUPPORTED, "a 'mode' of 'always' is not supported");
     }
-    return l->inputs[0];
+    return l->training ? drop_in_training(l, l->inputs[0], ratio) : l->inputs[0];
 }
 
 const mxnet_row mxnet_layer_rows[] = {

@@ -4,6 +4,7 @@
 
 #include "graph/formats/indexing.h"
 #include "graph/formats/mxnet/lowering.h"
+#include "graph/formats/training.h"
 
 /* A variant is a binary_kind, or this, with any of the flags. */
 #define HYPOTENUSE BINARY_COUNT
@@ -83,6 +84,10 @@ static graph_value *lower_add_n(lowering *l) {
 
 static graph_value *lower_unary(lowering *l) {
     return emit_unary(l, l->variant, l->inputs[0]);
+}
+
+static graph_value *lower_block_grad(lowering *l) {
+    return l->training ? training_stop_gradient(l, l->inputs[0]) : l->inputs[0];
 }
 
 static graph_value *less_than_zero(lowering *l, graph_value *x) {
@@ -204,7 +209,8 @@ const mxnet_row mxnet_math_rows[] = {
     SCALAR("_rdiv_scalar _RDivScalar", BINARY_DIV | SWAPPED),
     SCALAR("_rmod_scalar _RModScalar", BINARY_MOD | SWAPPED),
     SCALAR("_rpower_scalar _RPowerScalar", BINARY_POW | SWAPPED),
-    UNARY("BlockGrad stop_gradient identity _copy MakeLoss cast_storage", UNARY_IDENTITY),
+    {"BlockGrad stop_gradient", 1, 1, .lower = lower_block_grad},
+    UNARY("identity _copy MakeLoss cast_storage", UNARY_IDENTITY),
     UNARY("abs", UNARY_ABS),
     UNARY("arccos", UNARY_ACOS),
     UNARY("arccosh", UNARY_ACOSH),

@@ -1,5 +1,6 @@
 /* Operators that reshape, reorder or repeat axes. */
 #include "graph/formats/mxnet/lowering.h"
+#include "graph/formats/training.h"
 
 enum { COPY_ONE = 0, INFER = -1, COPY_REST = -2, MERGE_TWO = -3, SPLIT_ONE = -4 };
 #define MAX_CODES (3 * WEIR_MAX_RANK)
@@ -78,6 +79,8 @@ static graph_value *lower_reshape(lowering *l) {
     follow_codes(l, &r, codes, count);
     graph_value *sizes[WEIR_MAX_RANK];
     for (int i = 0; i < r.count; i++) sizes[i] = r.sizes[r.reversed ? r.count - 1 - i : i];
+    if (l->training && l->status == WEIR_OK && !r.reversed && codes[0] > 0)
+        sizes[0] = training_follow_first_size(l, r.x, codes[0]);
     return emit_reshape(l, r.x, emit_join(l, sizes, r.count));
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "graph/formats/mxnet/sources.h"
+#include "graph/formats/training.h"
 #include "graph/value.h"
 #include "kernels/custom/node.h"
 
@@ -72,6 +73,8 @@ static weir_status count_readers(walker *w) {
 static weir_status bind_result(walker *w, int node, int output, graph_value *value) {
     result *result = &w->nodes[node].results[output];
     TRY(lowering_track(&w->l, value));
+    if (w->l.training) value = training_widen(&w->l, value);
+    TRY(w->l.status);
     w->l.states[value->id].readers_left += result->readers;
     result->value = value;
     return WEIR_OK;
@@ -104,11 +107,15 @@ static weir_status value_of(walker *w, mxnet_entry entry, graph_value **out) {
     if (!binding) return WEIR_OK;
     if (binding->kind == BINDING_INPUT) {
         *out = w->l.graph->inputs[binding->index].value;
+    } else if (binding->weight) {
+        *out = w->l.training->target->weights[binding->weight - 1];
     } else {
         TRY(add_weight(w->l.graph, binding, out));
         TRY(check_annotated_shape(node, &(*out)->desc));
     }
-    return bind_result(w, entry.node, 0, *out);
+    TRY(bind_result(w, entry.node, 0, *out));
+    *out = w->nodes[entry.node].results[0].value;
+    return WEIR_OK;
 }
 
 graph_value *mxnet_stored_value(lowering *l, const char *name) {
@@ -222,9 +229,12 @@ static weir_status visit_node(walker *w, int index) {
     return status == WEIR_OK ? WEIR_OK : fail_within_node(status, l);
 }
 
-static weir_status add_input(graph *graph, const weir_mxnet_input *input, bool fixes_sizes) {
+static weir_status add_input(lowering *l, const weir_mxnet_input *input, bool fixes_sizes) {
+    graph *graph = l->graph;
     tensor_desc desc = desc_from_shape(&input->shape);
+    if (l->training) training_free_rows(l, &desc);
     for (int axis = 0; !fixes_sizes && axis < desc.rank; axis++) {
+        if (!dim_is_known(desc.dims[axis])) continue;
         desc.dims[axis] = dim_fresh(&graph->dims);
         dim_set_example(&graph->dims, desc.dims[axis], input->shape.dims[axis]);
     }
@@ -255,8 +265,9 @@ static weir_status walk(walker *w, bool fixes_sizes) {
     const mxnet_sources *sources = w->sources;
     TRY(count_readers(w));
     for (size_t i = 0; i < sources->options->input_count; i++) {
-        TRY(add_input(w->l.graph, &sources->options->inputs[i], fixes_sizes));
+        TRY(add_input(&w->l, &sources->options->inputs[i], fixes_sizes));
     }
+    if (w->l.training) TRY(training_add_weight_inputs(&w->l));
     for (int i = 0; i < sources->graph->node_count; i++) {
         if (sources->outlines[i].is_needed && sources->outlines[i].row) TRY(visit_node(w, i));
     }
@@ -264,8 +275,9 @@ static weir_status walk(walker *w, bool fixes_sizes) {
     return WEIR_OK;
 }
 
-weir_status mxnet_lower(const mxnet_sources *sources, mxnet_reading reading, graph *graph) {
-    walker w = {.l = {.graph = graph, .placeholder.kind = VALUE_COMPUTED},
+weir_status mxnet_lower(const mxnet_sources *sources, mxnet_reading reading,
+                        training_lowering *training, graph *graph) {
+    walker w = {.l = {.graph = graph, .training = training, .placeholder.kind = VALUE_COMPUTED},
                 .walk = {.pooling_rounds_up = reading.pooling_rounds_up, .sources = sources},
                 .sources = sources};
     w.l.mxnet = &w.walk;

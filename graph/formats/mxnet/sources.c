@@ -16,7 +16,7 @@ static int compare_bindings(const void *a, const void *b) {
     return (first->index < second->index) - (first->index > second->index);
 }
 
-const variable_binding *mxnet_find_binding(const mxnet_sources *sources, const char *name) {
+variable_binding *mxnet_find_binding(const mxnet_sources *sources, const char *name) {
     size_t low = 0, high = sources->binding_count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -30,14 +30,18 @@ const variable_binding *mxnet_find_binding(const mxnet_sources *sources, const c
     return found ? &sources->bindings[low] : NULL;
 }
 
+const char *mxnet_variable_of(const char *array_name) {
+    bool prefixed = strncmp(array_name, "arg:", PREFIX_LENGTH) == 0 ||
+                    strncmp(array_name, "aux:", PREFIX_LENGTH) == 0;
+    return array_name + (prefixed ? PREFIX_LENGTH : 0);
+}
+
 static void bind_array(mxnet_sources *sources, const weir_mxnet_array *array, size_t index,
                        bool overrides) {
-    bool prefixed = strncmp(array->name, "arg:", PREFIX_LENGTH) == 0 ||
-                    strncmp(array->name, "aux:", PREFIX_LENGTH) == 0;
-    binding_kind kind = prefixed ? BINDING_PREFIXED : BINDING_BARE;
+    const char *name = mxnet_variable_of(array->name);
+    binding_kind kind = name != array->name ? BINDING_PREFIXED : BINDING_BARE;
     sources->bindings[sources->binding_count++] =
-        (variable_binding){array->name + (prefixed ? PREFIX_LENGTH : 0),
-                           overrides ? BINDING_OVERRIDE : kind, index, array};
+        (variable_binding){name, overrides ? BINDING_OVERRIDE : kind, index, .array = array};
 }
 
 static weir_status check_operand(const char *role, size_t index, const char *name,
@@ -67,7 +71,7 @@ static weir_status bind_all(mxnet_sources *sources, const weir_mxnet_arrays *par
         const weir_mxnet_input *input = &options->inputs[i];
         TRY(check_operand("input", i, input->name, &input->shape));
         sources->bindings[sources->binding_count++] =
-            (variable_binding){input->name, BINDING_INPUT, i, NULL};
+            (variable_binding){input->name, BINDING_INPUT, .index = i};
     }
     qsort(sources->bindings, sources->binding_count, sizeof *sources->bindings, compare_bindings);
     return WEIR_OK;

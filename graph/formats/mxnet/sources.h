@@ -17,6 +17,7 @@ typedef struct variable_binding {
     binding_kind kind;
     size_t index;                  /* In the list that it came from. */
     const weir_mxnet_array *array; /* NULL for an input. */
+    int weight;                    /* For training: its index among the trainable's, plus 1. */
 } variable_binding;
 
 typedef struct mxnet_sources {
@@ -36,14 +37,21 @@ weir_status mxnet_gather_sources(const mxnet_graph *graph, const weir_mxnet_arra
                                  const weir_mxnet_options *options, mxnet_sources *out);
 
 /* NULL if there is none. */
-const variable_binding *mxnet_find_binding(const mxnet_sources *sources, const char *name);
+variable_binding *mxnet_find_binding(const mxnet_sources *sources, const char *name);
+
+/* An array's name without its "arg:" or "aux:". */
+const char *mxnet_variable_of(const char *array_name);
 
 typedef struct mxnet_reading {
     bool fixes_sizes; /* The inputs have their examples' sizes, not symbols. */
     bool pooling_rounds_up;
 } mxnet_reading;
 
-/* Adds the inputs, the needed nodes and the outputs to `graph`. */
-weir_status mxnet_lower(const mxnet_sources *sources, mxnet_reading reading, graph *graph);
+/* Adds the inputs, the needed nodes and the outputs to `graph`. `training` may be NULL. */
+weir_status mxnet_lower(const mxnet_sources *sources, mxnet_reading reading,
+                        struct training_lowering *training, graph *graph);
+
+/* The reading that mxnet_build would take, or else its failure. */
+weir_status mxnet_find_reading(mxnet_sources *sources, mxnet_reading *out);
 
 #endif

@@ -122,26 +122,40 @@ static weir_status create(const char *json, size_t size, const char *path,
     return status;
 }
 
-static weir_status read_file(byte_source *source, const char *path, weir_mxnet_symbol **out) {
+static weir_status read_file(byte_source *source, const char *path, bool keeps_json,
+                             weir_mxnet_symbol **out) {
     TRY(check_size(source->size));
     char *json = malloc(source->size + 1);
     if (!json) return fail_no_memory();
     weir_status status = source_take(source, json, source->size);
     if (status == WEIR_OK) status = create(json, source->size, path, out);
-    free(json);
+    if (status == WEIR_OK && keeps_json) {
+        (*out)->json = json;
+        (*out)->json_size = source->size;
+    } else {
+        free(json);
+    }
     return status;
+}
+
+static weir_status load(const char *path, bool keeps_json, weir_mxnet_symbol **out) {
+    byte_source source;
+    weir_status status = source_open(path, &source);
+    if (status == WEIR_OK) {
+        status = read_file(&source, path, keeps_json, out);
+        source_close(&source);
+    }
+    return status == WEIR_OK ? WEIR_OK : fail_within(status, "%s", path);
 }
 
 weir_status weir_mxnet_symbol_load(const char *path, weir_mxnet_symbol **out) {
     if (out) *out = NULL;
     if (!path || !out) return fail_null_argument();
-    byte_source source;
-    weir_status status = source_open(path, &source);
-    if (status == WEIR_OK) {
-        status = read_file(&source, path, out);
-        source_close(&source);
-    }
-    return status == WEIR_OK ? WEIR_OK : fail_within(status, "%s", path);
+    return load(path, false, out);
+}
+
+weir_status mxnet_symbol_load_with_json(const char *path, weir_mxnet_symbol **out) {
+    return load(path, true, out);
 }
 
 weir_status weir_mxnet_symbol_parse(const char *json, size_t size, weir_mxnet_symbol **out) {
@@ -162,5 +176,6 @@ const char *mxnet_symbol_path(const weir_mxnet_symbol *symbol) {
 void weir_mxnet_symbol_release(weir_mxnet_symbol *symbol) {
     if (!symbol) return;
     region_free(&symbol->memory);
+    free(symbol->json);
     free(symbol);
 }

@@ -50,6 +50,8 @@ struct weir_mxnet_symbol {
     mxnet_graph graph; /* Upgraded. */
     weir_mxnet_symbol_info info;
     char *path; /* NULL if it came from memory. */
+    char *json; /* From malloc, or NULL unless it was asked for. */
+    size_t json_size;
 };
 
 weir_status mxnet_parse_graph(region *memory, const char *json, size_t size, mxnet_graph *out);

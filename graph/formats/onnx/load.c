@@ -39,7 +39,7 @@ static weir_status advise(weir_status status) {
 
 static weir_status read_structure(onnx_model *model) {
     if (model->file.size == 0) return advise(fail(WEIR_CORRUPT, "the file is empty"));
-    weir_status status = model->file.size <= ONNX_MAX_FILE_BYTES
+    weir_status status = model->file.size <= ONNX_MAX_FILE_BYTES || model->built_weights
                              ? onnx_parse(model)
                              : fail(WEIR_UNSUPPORTED, "the file is past ONNX's limit of 2 GiB; "
                                                       "save the model with external data");
@@ -144,7 +144,7 @@ static weir_status read_and_build(onnx_model *model, const char *path, request o
     weir_status status = read_structure(model);
     if (status == WEIR_OK) {
         status = build(model, path, out);
-        if (!model->custom_refused) status = advise(status);
+        if (!model->custom_refused && !model->built_weights) status = advise(status);
     }
     onnx_model_free(model);
     return status;
@@ -154,6 +154,14 @@ weir_status onnx_load_bytes(const void *bytes, size_t size, graph **out) {
     *out = NULL;
     onnx_model model = {.file = {.descriptor = -1, .bytes = bytes, .size = size}};
     return read_and_build(&model, NULL, (request){.graph = out});
+}
+
+weir_status onnx_load_built(const void *bytes, size_t size, const char *const *weights,
+                            const frozen_names *frozen, trainable **out) {
+    onnx_model model = {.file = {.descriptor = -1, .bytes = bytes, .size = size},
+                        .built_weights = weights};
+    weir_status status = read_and_build(&model, NULL, (request){.trainable = out, frozen});
+    return status == WEIR_OK ? WEIR_OK : onnx_advise_caller(status);
 }
 
 static weir_status load(const char *path, request out) {

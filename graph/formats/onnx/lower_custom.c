@@ -13,7 +13,11 @@ typedef struct full_name {
 
 static full_name full_name_of(const onnx_operator *op) {
     full_name name;
-    snprintf(name.text, sizeof name.text, "%s.%s", op->domain, op->type);
+    if (strcmp(op->domain, ONNX_BARE_DOMAIN) == 0) {
+        snprintf(name.text, sizeof name.text, "%s", op->type);
+    } else {
+        snprintf(name.text, sizeof name.text, "%s.%s", op->domain, op->type);
+    }
     return name;
 }
 
@@ -64,6 +68,39 @@ static weir_status create_node(lowering *l, custom_node **out) {
                                count, out);
 }
 
+/* A trained state is written back as an initializer, so one that is none gets a name for that. */
+static weir_status name_state(lowering *l, onnx_node *source, const graph_node *added, int index) {
+    onnx_name *given = index < source->input_count ? source->inputs[index] : NULL;
+    if (given && (given->initializer || given->weight)) {
+        given->is_state = true;
+        return WEIR_OK;
+    }
+    if (!source->states) {
+        source->states = REGION_NEW(&l->model->memory, const char *, (size_t)added->input_count);
+    }
+    if (!source->states) return fail_no_memory();
+    char text[256];
+    snprintf(text, sizeof text, "%.100s_%.100s", source->name,
+             custom_operand_name(added->attrs.custom, index));
+    if (!source->states[index]) source->states[index] = onnx_invent_name(l->model, text);
+    const char *name = source->states[index];
+    if (name) name = region_string(&l->graph->memory, name, strlen(name));
+    added->inputs[index]->name = name;
+    source->lowered = added;
+    return name ? WEIR_OK : fail_no_memory();
+}
+
+static weir_status name_states(lowering *l, const graph_node *added) {
+    for (int i = added->attrs.custom->counts.inputs; i < added->input_count; i++) {
+        if (l->model->depth) {
+            return fail(WEIR_UNSUPPORTED, "an operator with states cannot be trained inside a "
+                                          "function or a subgraph; inline it");
+        }
+        TRY(name_state(l, (onnx_node *)l->node, added, i));
+    }
+    return WEIR_OK;
+}
+
 /* ONNX lets a node leave off inputs and outputs at the end. */
 static weir_status add_node(lowering *l) {
     custom_node *node;
@@ -78,13 +115,14 @@ static weir_status add_node(lowering *l) {
         REGION_NEW(&l->model->memory, graph_value *, (size_t)node->counts.outputs);
     if (!inputs || !outputs) return fail_no_memory();
     for (int i = 0; i < l->node->input_count; i++) {
-        bool may_be_weight = l->training && i >= node->counts.inputs;
-        inputs[i] = may_be_weight ? training_as_state(l, l->inputs[i]) : l->inputs[i];
+        bool is_trained_state = l->training && i >= node->counts.inputs && l->inputs[i];
+        inputs[i] = is_trained_state ? training_as_state(l, l->inputs[i], l->node->inputs[i]->text)
+                                     : l->inputs[i];
     }
     TRY(l->status);
     TRY(graph_add_custom(l->graph, node, inputs, count, outputs));
     for (int i = 0; i < l->node->output_count; i++) l->outputs[i] = outputs[i];
-    return WEIR_OK;
+    return l->training ? name_states(l, outputs[0]->producer) : WEIR_OK;
 }
 
 static graph_value *lower_custom(lowering *l) {

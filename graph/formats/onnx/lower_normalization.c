@@ -64,9 +64,9 @@ graph_value *onnx_lower_batch_norm(lowering *l) {
         for (int i = MEAN; i <= VARIANCE; i++) {
             if (lowering_wants_output(l, 1 + i - MEAN)) l->outputs[1 + i - MEAN] = l->inputs[i];
         }
-        batch_norm_layer layer = {
-            l->inputs[SCALE], l->inputs[BIAS], l->inputs[MEAN], l->inputs[VARIANCE],
-            .axis = 1,        read_epsilon(l), momentum};
+        batch_norm_layer layer = {l->inputs[SCALE],    l->inputs[BIAS], l->inputs[MEAN],
+                                  l->inputs[VARIANCE], .axis = 1,       read_epsilon(l),
+                                  .momentum = momentum};
         graph_value *y = training_batch_norm(l, x, &layer);
         if (y) return y;
         training = false;

@@ -20,6 +20,8 @@
 /* What a file's structure and its graph may take together while it is lowered. */
 #define ONNX_ROOM(file_size) (((size_t)2 << 20) + 1024 * (size_t)(file_size))
 #define ONNX_MAX_SEQUENCE 4096
+/* Its operators are the custom ones whose names have no domain. */
+#define ONNX_BARE_DOMAIN "weir.custom"
 
 typedef struct onnx_tensor {
     int64_t data_type;
@@ -59,6 +61,7 @@ typedef struct onnx_name {
     bool follows_batch;        /* Its elements depend on those of the model's inputs. */
     const onnx_tensor *copied; /* The initializer that an Identity node makes it of. */
     int weight;                /* Its index among the trainable's, plus 1. */
+    bool is_state;             /* An initializer that a custom operator's state starts as. */
 } onnx_name;
 
 /* There is one for each distinct domain, type and overload. */
@@ -106,6 +109,11 @@ typedef struct onnx_node {
     onnx_name **inputs, **outputs; /* NULL for an absent one. */
     onnx_attribute *attributes;
     int capture_count; /* What its subgraphs read from outside follows its inputs. */
+    wire_span message;
+    /* For training, of a custom node with states that are no initializers: the names that those are
+     * given, by operand, and the node in the latest graph. */
+    const char **states;
+    const graph_node *lowered;
     struct onnx_node *next;
     /* The state of onnx_sort's search. */
     enum { NODE_UNSEEN, NODE_OPEN, NODE_SORTED } visit;
@@ -145,13 +153,13 @@ typedef struct onnx_model {
     wire_file file;
     region memory;
     bool has_graph, has_sparse_initializers;
-    bool is_built; /* From a caller's graph, whose weights are named as such. */
-    int64_t opset; /* Of ONNX's own domain, or 0. */
+    const char *const *built_weights; /* If it is a caller's graph: their names, and then NULL. */
+    int64_t opset;                    /* Of ONNX's own domain, or 0. */
     onnx_graph graph;
     onnx_operator *first_operator, *last_operator;
     /* Balanced trees, which no choice of names can slow down. */
     void *name_tree, *operator_tree;
-    int entry_count;
+    int entry_count, names_invented;
     /* Where the lowering has got to. */
     const onnx_graph *scope;
     const onnx_node *caller; /* Of the function at hand, or NULL. */
@@ -163,6 +171,11 @@ typedef struct onnx_model {
 /* Fills a model that is zeroed but for its open `file`. Call onnx_model_free either way. */
 weir_status onnx_parse(onnx_model *model);
 void onnx_model_free(onnx_model *model);
+
+/* The main graph's name with that text, or NULL. */
+onnx_name *onnx_find_name(const onnx_model *model, const char *text);
+/* Adds a name that is `text`, or else `text` with a number. NULL means no memory. */
+const char *onnx_invent_name(onnx_model *model, const char *text);
 
 /* Ties each name to its one definition, counts its readers, and puts the nodes of each graph in an
  * order that they can run in: the file's, where that will do. */

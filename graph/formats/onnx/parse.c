@@ -1,5 +1,6 @@
 /* Field numbers are those of onnx.proto. A failure is kept in the file, and ends every loop. */
 #include <search.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "graph/formats/onnx/model.h"
@@ -79,6 +80,22 @@ static onnx_name *parse_name(parser *parser, wire_span span) {
     name->text = keep_text(parser, key.text);
     checked(parser, tsearch(name, &parser->model->name_tree, compare_names));
     return name;
+}
+
+onnx_name *onnx_find_name(const onnx_model *model, const char *text) {
+    onnx_name **found = tfind(&(onnx_name){.text = text}, &model->name_tree, compare_names);
+    return found ? *found : NULL;
+}
+
+const char *onnx_invent_name(onnx_model *model, const char *text) {
+    size_t size = strlen(text) + sizeof "_2147483647";
+    onnx_name *name = REGION_NEW(&model->memory, onnx_name, 1);
+    char *own = region_alloc(&model->memory, size, 1);
+    if (!name || !own) return NULL;
+    snprintf(own, size, "%s", text);
+    while (onnx_find_name(model, own)) snprintf(own, size, "%s_%d", text, ++model->names_invented);
+    name->text = own;
+    return tsearch(name, &model->name_tree, compare_names) ? own : NULL;
 }
 
 static const char *read_domain(parser *parser, wire_span span, text_buffer *buffer) {
@@ -204,6 +221,7 @@ static void parse_node(parser *parser, wire_span message, onnx_graph *graph) {
     onnx_node *node = NEW(parser, onnx_node);
     if (!node) return;
     APPEND(graph->first_node, graph->last_node, node);
+    node->message = message;
     node->inputs = parse_names(parser, message, 1, &node->input_count);
     node->outputs = parse_names(parser, message, 2, &node->output_count);
     node->name = parse_text(parser, find_bytes(parser, message, 3));

@@ -124,6 +124,15 @@ static int packed_bits(int64_t data_type) {
                                                      : 0;
 }
 
+weir_status onnx_stored_bytes(const onnx_tensor *tensor, size_t *out) {
+    const int bits = packed_bits(tensor->data_type);
+    weir_shape shape;
+    TRY(onnx_shape(bits ? WEIR_UINT8 : tensor->data_type, tensor->rank, tensor->dims, &shape));
+    TRY(weir_shape_bytes(&shape, out));
+    if (bits) *out = (size_t)ceil_div((int64_t)*out, 8 / bits);
+    return WEIR_OK;
+}
+
 weir_status onnx_check_packed_use(const onnx_tensor *tensor, const onnx_operator *reader) {
     bool dequantizes = reader && !reader->function &&
                        strcmp(reader->type, "DequantizeLinear") == 0 &&

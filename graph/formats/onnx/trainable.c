@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "graph/formats/onnx/lowering.h"
+#include "graph/formats/onnx/skeleton.h"
 #include "graph/formats/onnx/weights.h"
 #include "graph/formats/training.h"
 #include "kernels/element.h"
@@ -28,17 +29,16 @@ static bool is_mask(const graph_value *stored) {
 }
 
 static weir_status add_if_weight(maker *m, onnx_name *name) {
-    if (!onnx_is_read_as_weight(name)) return WEIR_OK;
     if (name->role & ONNX_STATISTIC && name->role & ONNX_PARAMETER) {
         return fail(WEIR_UNSUPPORTED,
-                    "it is both a running statistic and a weight, as equal tensors were merged; "
-                    "export the model with optimize=False");
+                    "it is both a running statistic and a weight; export the model so that equal "
+                    "tensors are not merged (optimize=False in PyTorch)");
     }
     graph_value *stored;
     TRY(onnx_read_tensor(&m->model->file, &m->external, onnx_stored_tensor(name), m->scratch,
                          &stored));
     weir_status status = WEIR_OK;
-    if (name->role != ONNX_OPERAND || !is_mask(stored)) {
+    if (m->model->built_weights || name->role != ONNX_OPERAND || !is_mask(stored)) {
         status = trainable_add_weight(m->made, name->text, &stored->desc, stored->contents);
         name->weight = m->made->weight_count;
     }
@@ -47,7 +47,9 @@ static weir_status add_if_weight(maker *m, onnx_name *name) {
 }
 
 static weir_status consider(maker *m, onnx_name *name) {
-    weir_status status = name && onnx_stored_tensor(name) ? add_if_weight(m, name) : WEIR_OK;
+    if (!name || !onnx_stored_tensor(name)) return WEIR_OK;
+    if (!m->model->built_weights && !onnx_is_read_as_weight(name)) return WEIR_OK;
+    weir_status status = add_if_weight(m, name);
     return status == WEIR_OK ? WEIR_OK : fail_within(status, "initializer '%.200s'", name->text);
 }
 
@@ -55,6 +57,12 @@ static weir_status add_weights(maker *m) {
     const onnx_graph *source = &m->model->graph;
     onnx_find_roles(m->model);
     TRY(graph_create(&m->scratch));
+    if (m->model->built_weights) {
+        for (const char *const *each = m->model->built_weights; *each; each++) {
+            TRY(consider(m, onnx_find_name(m->model, *each)));
+        }
+        return WEIR_OK;
+    }
     for (const onnx_port *port = source->initializers.first; port; port = port->next) {
         TRY(consider(m, port->name));
     }
@@ -79,6 +87,7 @@ weir_status onnx_make_trainable(onnx_model *model, const char *path, const froze
     external_close(&m.external);
     graph_destroy(m.scratch);
     if (status == WEIR_OK) status = training_lower(m.made, frozen, walk, &m);
+    if (status == WEIR_OK) status = onnx_keep_skeleton(model, path, m.made);
     if (status == WEIR_OK) {
         *out = m.made;
     } else {

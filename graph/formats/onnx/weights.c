@@ -165,7 +165,7 @@ void onnx_find_roles(onnx_model *model) {
     }
     /* PyTorch stores equal tensors once, as those of new layers often are, and copies them so. */
     for (const onnx_node *node = model->graph.first_node; node; node = node->next) {
-        if (model->is_built || !onnx_node_is(node, "Identity") || node->input_count != 1 ||
+        if (model->built_weights || !onnx_node_is(node, "Identity") || node->input_count != 1 ||
             node->output_count != 1 || !node->inputs[0] || !node->outputs[0] || node->attributes) {
             continue;
         }
