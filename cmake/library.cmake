@@ -1,7 +1,7 @@
 # libweir, shared and static. Both export only weir_*; the tests link the objects themselves.
 weir_list_sources(sources memory engine kernels graph)
 file(GLOB api_sources CONFIGURE_DEPENDS api/*.c api/batcher/*.c api/model/*.c api/tensor/*.c
-  api/train/*.c)
+  api/data/*.c api/fit/*.c api/train/*.c)
 
 # At -O2, GCC leaves loops of unknown length scalar. These kernels are little else.
 set_source_files_properties(kernels/overlap_add/overlap_add_cpu.c kernels/roi_align/roi_align_cpu.c

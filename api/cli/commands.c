@@ -1,6 +1,7 @@
 #include "api/cli/commands.h"
 
 #include "api/cli/serve_settings.h"
+#include "api/cli/train_settings.h"
 
 #define MXNET_OPTIONS &params_option, &select_option, &pooling_option
 #define ENGINE_OPTIONS &device_option, &threads_option, &precision_option, &plugin_option
@@ -39,6 +40,60 @@ const command commands[] = {
                     &grace_option,      &drain_option,         &shape_option,
                     MXNET_OPTIONS,      ENGINE_OPTIONS,        &trace_option},
         .run = serve_command,
+    },
+    {
+        .name = "train",
+        .summary = "Train a model on .npy or IDX files",
+        .description =
+            "Trains an ONNX model and writes DIR/model.onnx, or an MXNet model and writes "
+            "DIR/model-symbol.json and DIR/model-0000.params. Under torchrun, mpirun or srun the "
+            "processes train together. On SIGTERM or SIGINT it saves a checkpoint first.",
+        .example = "weir train mlp.onnx --input x.npy --labels y.npy --lr 0.1 --output trained",
+        .takes_model = true,
+        .options = {&data_option.option,
+                    &labels_option.option,
+                    &folder_option.option,
+                    &validation_data_option.option,
+                    &validation_labels_option.option,
+                    &row_shape_option.option,
+                    &raw_bytes_option.option,
+                    &epochs_option.option,
+                    &global_batch_option.option,
+                    &accumulate_option.option,
+                    &no_shuffle_option.option,
+                    &drop_last_option.option,
+                    &seed_option.option,
+                    &loss_option.option,
+                    &trained_output_option.option,
+                    &optimizer_option.option,
+                    &rate_option.option,
+                    &momentum_option.option,
+                    &beta1_option.option,
+                    &beta2_option.option,
+                    &epsilon_option.option,
+                    &decay_option.option,
+                    &undecayed_option.option,
+                    &freeze_option.option,
+                    &clip_option.option,
+                    &schedule_option.option,
+                    &warmup_option.option,
+                    &decay_steps_option.option,
+                    &decay_factor_option.option,
+                    &interval_option.option,
+                    &resume_option.option,
+                    &changes_option.option,
+                    &restart_option.option,
+                    &train_device_option.option,
+                    &train_precision_option.option,
+                    &bucket_option.option,
+                    &timeout_option.option,
+                    &threads_option,
+                    &params_option,
+                    &pooling_option,
+                    &plugin_option,
+                    &trace_option},
+        .required_count = 3,
+        .run = train_command,
     },
     {
         .name = "bench",

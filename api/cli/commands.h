@@ -4,7 +4,7 @@
 
 #include "api/cli/settings.h"
 
-#define MAX_OPTIONS 32
+#define MAX_OPTIONS 48
 
 typedef struct command {
     const char *name;
@@ -23,6 +23,7 @@ extern const command commands[];
 bool run_command(const settings *settings);
 bool bench_command(const settings *settings);
 bool serve_command(const settings *settings);
+bool train_command(const settings *settings);
 bool inspect_command(const settings *settings);
 bool doctor_command(const settings *settings);
 

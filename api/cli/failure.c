@@ -1,11 +1,13 @@
 #include "api/cli/failure.h"
 
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 
 #include "api/cli/text.h"
 
 static atomic_int recorded_status;
+static int ending_signal;
 static char message[8192];
 
 void failure_record(int exit_status, const char *format, ...) {
@@ -21,7 +23,19 @@ bool failure_recorded(void) {
     return atomic_load(&recorded_status) != 0;
 }
 
+const char *failure_message(void) {
+    return message;
+}
+
+void failure_end_with_signal(int number) {
+    ending_signal = number;
+}
+
 int failure_report(void) {
     if (failure_recorded()) print_line(stderr, "weir: %s", message);
+    if (ending_signal) {
+        signal(ending_signal, SIG_DFL);
+        raise(ending_signal);
+    }
     return atomic_load(&recorded_status);
 }

@@ -22,6 +22,11 @@ static inline bool check(weir_status status) {
 }
 
 bool failure_recorded(void);
+const char *failure_message(void);
+
+/* Makes failure_report end the process with that signal, which tells a shell to stop too. 0: none.
+ */
+void failure_end_with_signal(int number);
 
 /* Prints the failure, if there was one, and returns the exit status. No other thread may be left.
  */

@@ -22,7 +22,7 @@ static void print_wrapped(const char *text, int column, int margin) {
 
 void print_overview(void) {
     puts("Usage: weir COMMAND [OPTION]...\n"
-         "Weir runs ONNX models on GPUs and CPUs.\n\n"
+         "Weir runs and trains ONNX models on GPUs and CPUs.\n\n"
          "Commands:");
     for (const command *command = commands; command->name; command++) {
         printf("  %-9s %s\n", command->name, command->summary);

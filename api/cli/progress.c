@@ -5,12 +5,11 @@
 #include <unistd.h>
 
 #include "api/cli/clock.h"
-#include "api/cli/text.h"
 
 #define REDRAW_SECONDS 0.1
 
 /* Spaces erase, so that no escape code is needed. A line that wrapped could not be redrawn. */
-static void draw(progress *progress, const phrase *line) {
+void progress_draw(progress *progress, const phrase *line) {
     struct winsize window;
     int width = (int)line->length > progress->width ? (int)line->length : progress->width;
     if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col && width >= window.ws_col) {
@@ -40,13 +39,12 @@ void progress_update(progress *progress, int64_t rows) {
                rows, progress->total);
     if (rows > 0 && now > progress->started) {
         double rate = (double)rows / (now - progress->started);
-        int64_t left = (int64_t)((double)(progress->total - rows) / rate + 0.5);
-        phrase_add(&line, "  %.1f rows/s  %" PRId64 ":%02d:%02d left", rate, left / 3600,
-                   (int)(left / 60 % 60), (int)(left % 60));
+        phrase_add(&line, "  %.1f rows/s  %s left", rate,
+                   duration_phrase((double)(progress->total - rows) / rate).text);
     }
-    draw(progress, &line);
+    progress_draw(progress, &line);
 }
 
 void progress_end(progress *progress) {
-    if (progress->shown) draw(progress, &(phrase){0});
+    if (progress->shown) progress_draw(progress, &(phrase){0});
 }

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "api/cli/text.h"
+
 /* A zeroed one shows nothing. */
 typedef struct progress {
     bool shown;
@@ -15,6 +17,9 @@ typedef struct progress {
 
 progress progress_start(int64_t total_rows);
 void progress_update(progress *progress, int64_t rows);
+
+/* Shows any other line in its place. */
+void progress_draw(progress *progress, const phrase *line);
 
 /* Erases the line. */
 void progress_end(progress *progress);

@@ -7,11 +7,13 @@
 
 #include "api/cli/failure.h"
 #include "api/cli/serve_settings.h"
+#include "api/cli/train_settings.h"
 
 enum { MAX_THREADS = 1024, MAX_SECONDS = 86400 };
 
 settings settings_defaults(void) {
-    return (settings){.device_count = 1, .seconds = 3, .serve = serve_defaults()};
+    return (settings){
+        .device_count = 1, .seconds = 3, .serve = serve_defaults(), .train = train_defaults()};
 }
 
 void settings_free(settings *settings) {
@@ -20,6 +22,9 @@ void settings_free(settings *settings) {
     free(settings->plugins.items);
     free(settings->selected.items);
     free(settings->serve.models.items);
+    free(settings->train.validation_inputs.items);
+    free(settings->train.frozen.items);
+    free(settings->train.undecayed.items);
 }
 
 bool list_add(string_list *list, const char *item) {
@@ -223,8 +228,9 @@ static bool set_precision(settings *settings, const option *option, const char *
                       option->name);
 }
 
-const option precision_option = {"--precision", "fp32", "The arithmetic. Only fp32 is available.",
-                                 false, set_precision};
+const option precision_option = {"--precision", "fp32",
+                                 "The arithmetic. Only training has another, bf16.", false,
+                                 set_precision};
 
 static bool set_trace(settings *settings, const option *option, const char *value) {
     (void)option;

@@ -26,6 +26,18 @@ typedef struct serve_settings {
     bool explicit_control, exit_on_error, strict_readiness;
 } serve_settings;
 
+/* A number that is not given is 0, unless train_defaults sets it. */
+typedef struct train_settings {
+    const char *labels, *validation_labels, *output;
+    string_list validation_inputs, frozen, undecayed;
+    int loss, optimizer, schedule, precision; /* The library's numbers. */
+    double rate, momentum, beta1, beta2, epsilon, weight_decay, clip_norm, decay_factor, timeout;
+    int64_t epochs, batch_size, accumulation, seed, warmup_steps, decay_steps;
+    int64_t checkpoint_steps, bucket_bytes;
+    bool keeps_order, drops_last, keeps_bytes, resumes, allows_changes, restarts;
+    bool picks_gpu; /* --device is "cuda", with no number. */
+} train_settings;
+
 /* The strings are argv's. */
 typedef struct settings {
     const char *model;
@@ -42,6 +54,7 @@ typedef struct settings {
     double seconds;
     bool json, plan;
     serve_settings serve;
+    train_settings train;
 } settings;
 
 typedef struct option {

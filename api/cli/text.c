@@ -58,6 +58,14 @@ phrase bytes_phrase(size_t bytes) {
     return result;
 }
 
+phrase duration_phrase(double seconds) {
+    int64_t whole = (int64_t)(seconds + 0.5);
+    phrase result = {0};
+    phrase_add(&result, "%" PRId64 ":%02d:%02d", whole / 3600, (int)(whole / 60 % 60),
+               (int)(whole % 60));
+    return result;
+}
+
 phrase devices_phrase(const weir_device *devices, size_t count) {
     phrase result = {0};
     for (size_t i = 0; i < count; i++) {

@@ -20,6 +20,8 @@ phrase shape_phrase(const weir_shape *shape);
 phrase port_phrase(const weir_port *port);
 /* "1.5 MiB". */
 phrase bytes_phrase(size_t bytes);
+/* "1:02:03". */
+phrase duration_phrase(double seconds);
 /* "cpu" or "cuda:0,cuda:1". */
 phrase devices_phrase(const weir_device *devices, size_t count);
 

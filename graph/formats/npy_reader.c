@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "engine/base/util.h"
-#include "graph/formats/npy_header.h"
+#include "graph/formats/rows.h"
 
 /* In Fortran order the file is a series of columns, each with one element of every row. They are
  * transposed a tile at a time. */
@@ -34,22 +34,6 @@ struct weir_npy_reader {
     int64_t next_row;
 };
 
-static weir_status read_at(int descriptor, char *bytes, size_t size, size_t offset) {
-    while (size) {
-        ssize_t got = pread(descriptor, bytes, size, (off_t)offset);
-        if (got < 0 && errno == EINTR) continue;
-        if (got < 0) return fail_errno(WEIR_IO_ERROR, errno, "cannot read the file");
-        if (got == 0) {
-            return fail(WEIR_IO_ERROR, "the file shrank while it was being read; try again once "
-                                       "nothing else writes to it");
-        }
-        bytes += got;
-        offset += (size_t)got;
-        size -= (size_t)got;
-    }
-    return WEIR_OK;
-}
-
 static weir_status check_length(const npy_header *header, size_t file_bytes) {
     size_t due = header->size + (size_t)header->row_count * header->row_bytes;
     if (file_bytes < due) {
@@ -72,16 +56,10 @@ static weir_status read_header(weir_npy_reader *reader, size_t file_bytes) {
     size_t size = MIN(file_bytes, NPY_MAX_HEADER_BYTES);
     char *bytes = malloc(MAX(size, 1));
     if (!bytes) return fail_no_memory();
-    weir_status status = read_at(reader->descriptor, bytes, size, 0);
+    weir_status status = rows_read_at(reader->descriptor, bytes, size, 0);
     if (status == WEIR_OK) status = npy_header_parse(bytes, size, &reader->header);
     free(bytes);
     return status;
-}
-
-static bool needs_transposing(const npy_header *header) {
-    int long_axes = 0;
-    for (int axis = 0; axis < header->shape.rank; axis++) long_axes += header->shape.dims[axis] > 1;
-    return header->fortran_order && long_axes > 1;
 }
 
 static weir_status open_file(weir_npy_reader *reader) {
@@ -98,7 +76,7 @@ static weir_status open_file(weir_npy_reader *reader) {
     }
     TRY(read_header(reader, (size_t)file.st_size));
     TRY(check_length(&reader->header, (size_t)file.st_size));
-    if (!needs_transposing(&reader->header)) return WEIR_OK;
+    if (!rows_need_transposing(&reader->header)) return WEIR_OK;
     reader->tile = malloc(TILE_BYTES);
     return reader->tile ? WEIR_OK : fail_no_memory();
 }
@@ -123,17 +101,6 @@ const weir_shape *weir_npy_shape(const weir_npy_reader *reader) {
     return reader ? &reader->header.shape : NULL;
 }
 
-/* Where in a row-major row the element of the file's `column` belongs, in elements. */
-static size_t place_in_row(const weir_shape *shape, size_t column) {
-    size_t place = 0;
-    for (int axis = 1; axis < shape->rank; axis++) {
-        size_t size = (size_t)shape->dims[axis];
-        place = place * size + column % size;
-        column /= size;
-    }
-    return place;
-}
-
 /* Inlined with a constant `width`, so that each copy is one move. */
 static inline void scatter(char *row, const size_t *places, const char *from, size_t stride,
                            size_t count, size_t width) {
@@ -156,11 +123,12 @@ static weir_status transpose_band(weir_npy_reader *reader, size_t first, size_t 
         size_t reads = in_one_read ? 1 : taken;
         size_t read_bytes = in_one_read ? (taken - 1) * stride + wanted : wanted;
         for (size_t i = 0; i < reads; i++) {
-            TRY(read_at(reader->descriptor, reader->tile + i * stride, read_bytes,
-                        offset + i * column_bytes));
+            TRY(rows_read_at(reader->descriptor, reader->tile + i * stride, read_bytes,
+                             offset + i * column_bytes));
         }
         size_t places[TILE_COLUMNS];
-        for (size_t i = 0; i < taken; i++) places[i] = place_in_row(&header->shape, column + i);
+        for (size_t i = 0; i < taken; i++)
+            places[i] = rows_place_of_column(&header->shape, column + i);
         for (size_t i = 0; i < count; i++) {
             char *row = rows + i * header->row_bytes;
             const char *from = reader->tile + i * width;
@@ -204,28 +172,6 @@ static weir_status read_fortran(weir_npy_reader *reader, int64_t first, int64_t 
     return WEIR_OK;
 }
 
-static inline void reverse_each(char *bytes, size_t size, size_t width) {
-    for (char *element = bytes; element < bytes + size; element += width) {
-        uint64_t value = 0;
-        memcpy(&value, element, width);
-        value = __builtin_bswap64(value);
-        memcpy(element, (char *)&value + sizeof value - width, width);
-    }
-}
-
-static void normalise(const npy_header *header, char *bytes, size_t size) {
-    if (header->shape.dtype == WEIR_BOOL) {
-        for (size_t i = 0; i < size; i++) bytes[i] = (char)(bytes[i] != 0);
-    }
-    if (!header->swapped) return;
-    switch (weir_dtype_size(header->shape.dtype)) {
-    case 2: reverse_each(bytes, size, 2); break;
-    case 4: reverse_each(bytes, size, 4); break;
-    case 8: reverse_each(bytes, size, 8); break;
-    default: break;
-    }
-}
-
 weir_status weir_npy_read(weir_npy_reader *reader, int64_t first, int64_t count, void *rows) {
     if (!reader) return fail_null_argument();
     const npy_header *header = &reader->header;
@@ -239,9 +185,9 @@ weir_status weir_npy_read(weir_npy_reader *reader, int64_t first, int64_t count,
     if (!rows) return fail_null_argument();
     size_t offset = header->size + (size_t)first * header->row_bytes;
     weir_status status = reader->tile ? read_fortran(reader, first, count, rows)
-                                      : read_at(reader->descriptor, rows, size, offset);
+                                      : rows_read_at(reader->descriptor, rows, size, offset);
     if (status != WEIR_OK) return fail_within(status, "%s", reader->path);
-    normalise(header, rows, size);
+    rows_normalise(header, rows, size);
     return WEIR_OK;
 }
 

@@ -10,7 +10,9 @@
 #include <weir/device.h>
 #include <weir/engine.h>
 #include <weir/exchange.h>
+#include <weir/fit.h>
 #include <weir/graph.h>
+#include <weir/loader.h>
 #include <weir/memory.h>
 #include <weir/model.h>
 #include <weir/mxnet.h>
