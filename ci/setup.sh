@@ -181,6 +181,7 @@ need_test_dependencies() {
     need_onednn
     need_cuda
     need_packages ccache valgrind openssl default-jdk-headless junit4 scala
+    need_packages dataset-fashion-mnist
     need_nginx
     need_python test
 }

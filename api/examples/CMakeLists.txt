@@ -8,10 +8,13 @@ target_link_libraries(pipeline PRIVATE weir::weir)
 add_executable(cholesky cholesky/main.c cholesky/tiles.c)
 target_link_libraries(cholesky PRIVATE weir::weir m)
 
+add_executable(train_mlp train_mlp.c)
+target_link_libraries(train_mlp PRIVATE weir::weir m)
+
 add_library(quantize_plugin MODULE quantize_plugin.c)
 target_link_libraries(quantize_plugin PRIVATE weir::weir m)
 
-add_custom_target(examples DEPENDS run_model pipeline cholesky quantize_plugin)
+add_custom_target(examples DEPENDS run_model pipeline cholesky train_mlp quantize_plugin)
 if(NOT WEIR_WITH_CUDA)
   return()
 endif()

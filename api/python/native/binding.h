@@ -161,7 +161,6 @@ PyObject *port_to_python(const void *port);
 
 /* trainer.c */
 int to_trainer(PyObject *capsule, void *trainer);
-PyObject *batch_result_to_python(const weir_batch_result *result);
 
 /* collective.c */
 int to_communicator(PyObject *capsule_or_none, void *communicator);
@@ -176,6 +175,7 @@ bool running_task_names(weir_tensor *tensor); /* Needs no GIL. */
 
 extern PyMethodDef engine_functions[], tensor_functions[], import_functions[], export_functions[],
     model_functions[], invoke_functions[], task_functions[], mail_functions[], operator_functions[],
-    gate_functions[], batcher_functions[], trainer_functions[], collective_functions[];
+    gate_functions[], batcher_functions[], trainer_functions[], collective_functions[],
+    fit_functions[];
 
 #endif

@@ -52,11 +52,11 @@ static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **out) {
 }
 
 static bool fill(PyObject *module) {
-    PyMethodDef *tables[] = {engine_functions,    tensor_functions,  import_functions,
-                             export_functions,    model_functions,   invoke_functions,
-                             task_functions,      mail_functions,    operator_functions,
-                             gate_functions,      batcher_functions, trainer_functions,
-                             collective_functions};
+    PyMethodDef *tables[] = {engine_functions,     tensor_functions,  import_functions,
+                             export_functions,     model_functions,   invoke_functions,
+                             task_functions,       mail_functions,    operator_functions,
+                             gate_functions,       batcher_functions, trainer_functions,
+                             collective_functions, fit_functions};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         if (PyModule_AddFunctions(module, tables[i]) != 0) return false;
     }

@@ -147,7 +147,7 @@ static PyObject *trainer_submit(PyObject *Py_UNUSED(self), PyObject *arguments) 
     return vigil_end(&watch, status) ? Py_NewRef(Py_None) : NULL;
 }
 
-PyObject *batch_result_to_python(const weir_batch_result *result) {
+static PyObject *batch_result_to_python(const weir_batch_result *result) {
     return Py_BuildValue("KdKKKdd", result->step, result->loss, result->rows, result->labels,
                          result->correct, result->learning_rate, result->gradient_norm);
 }

@@ -26,6 +26,7 @@ from weir._errors import (
     UnsupportedError,
 )
 from weir._exchange import empty, from_dlpack, from_numpy, tensor
+from weir._fit import FitReport
 from weir._future import AwaitableFuture, Future
 from weir._invoke import invoke, operators
 from weir._model import Model, Port
@@ -48,6 +49,7 @@ __all__ = [
     "Error",
     "FailedError",
     "FileError",
+    "FitReport",
     "Future",
     "InvalidArgumentError",
     "Job",

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Literal, NamedTuple, Self
 
@@ -16,6 +16,7 @@ from weir._dtypes import CODES, DTYPES, Array
 from weir._engine import Engine, choose
 from weir._errors import ClosedError, InvalidArgumentError
 from weir._exchange import adopt_input
+from weir._fit import STARTS, Data, FitReport, Inputs, dataset_of, report_of
 from weir._model import Path, Port, engine_for, mxnet_inputs, port_of
 from weir._tensor import Tensor
 
@@ -126,7 +127,7 @@ class Trainer:
             self._handle = _native.trainer_load_mxnet(
                 self.engine, options, os.fsencode(path), os.fsencode(params), mxnet_inputs(inputs)
             )
-        self._lock = threading.RLock()
+        self._lock, self._is_fitting = threading.RLock(), False
         self._describe(loss)
 
     def _describe(self, loss: str) -> None:
@@ -151,6 +152,7 @@ class Trainer:
     def close(self, wait: bool = True) -> None:
         """Frees it once its work has ended. With `wait` it raises that work's failure."""
         with self._lock:
+            self._refuse_in_fit()
             handle, self._handle, self.communicator = self._handle, None, None
             if wait and handle is not None:
                 _native.trainer_wait(handle)
@@ -160,7 +162,12 @@ class Trainer:
         with self._lock:
             if self._handle is None:
                 raise ClosedError("the trainer is closed")
+            self._refuse_in_fit()
             yield self._handle
+
+    def _refuse_in_fit(self) -> None:
+        if self._is_fitting:
+            raise InvalidArgumentError("a trainer cannot be used from inside its own fit")
 
     @property
     def steps(self) -> int:
@@ -253,3 +260,58 @@ class Trainer:
     def gradient(self, name: str) -> Array:
         """Of the latest step's loss, before clipping."""
         return self._access(_READ_GRADIENT, name, np.empty(self._find(name).shape, np.float32))
+
+    def save(self, path: Path, note: str = "", *, wait: bool = True) -> None:
+        """Writes a checkpoint, with the caller's `note`. Without `wait`, in the background."""
+        with self._turn() as handle:
+            _native.trainer_save(handle, os.fsencode(path), note)
+            if wait:
+                _native.trainer_wait(handle)
+
+    def restore(self, path: Path) -> str:
+        """Takes a checkpoint's weights, moments, position and seed, and gives its note."""
+        with self._turn() as handle:
+            _native.trainer_wait(handle)
+            return _native.trainer_restore(handle, os.fsencode(path))
+
+    def export(self, stem: Path) -> None:
+        """Writes STEM.onnx, or STEM-symbol.json and STEM-0000.params. It may end in ".onnx"."""
+        with self._turn() as handle:
+            _native.trainer_wait(handle)
+            _native.trainer_export(handle, os.fsencode(stem).removesuffix(b".onnx"))
+
+    def fit(
+        self,
+        inputs: Inputs,
+        labels: Data,
+        *,
+        epochs: int = 1,
+        batch_size: int = 32,
+        validation: tuple[Inputs, Data] | None = None,
+        accumulation: int = 1,
+        shuffle: bool = True,
+        drop_last: bool = False,
+        scale_bytes: bool = True,
+        folder: Path | None = None,
+        start: Literal["new", "resume", "resume-changed", "restart"] = "new",
+        checkpoint_steps: int = 0,
+        progress: Callable[[FitReport], object] | None = None,
+    ) -> FitReport:
+        """Runs a job as `weir train` does, on files or on copies of arrays.
+
+        If `progress` gives a true value or raises, or on Ctrl-C, the job saves and stops.
+        """
+        arguments = (
+            dataset_of(inputs, labels),
+            dataset_of(*validation) if validation else None,
+            *(epochs, batch_size, accumulation, not shuffle, drop_last, not scale_bytes),
+            None if folder is None else os.fsencode(folder),
+            *(choose("start", STARTS, start), checkpoint_steps),
+            (lambda fields: bool(progress(report_of(fields)))) if progress else None,
+        )
+        with self._turn() as handle:
+            self._is_fitting = True
+            try:
+                return report_of(_native.trainer_fit(handle, *arguments))
+            finally:
+                self._is_fitting = False
