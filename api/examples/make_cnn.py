@@ -4,7 +4,6 @@ python make_cnn.py cnn.onnx
 """
 
 import sys
-from typing import Any
 
 import numpy as np
 import onnx
@@ -16,8 +15,9 @@ def make_cnn(seed: int = 0) -> onnx.ModelProto:
     nodes: list[onnx.NodeProto] = []
     weights: list[TensorProto] = []
 
-    def add(op: str, name: str, *inputs: str, **attributes: Any) -> str:
-        nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
+    def add(op: str, name: str, *inputs: str, **attributes: list[int] | int) -> str:
+        nodes.append(helper.make_node(op, inputs, [name], name))
+        nodes[-1].attribute.extend(helper.make_attribute(*pair) for pair in attributes.items())
         return name
 
     def filled(name: str, size: int, value: float) -> str:

@@ -1,5 +1,6 @@
 """The C examples do what their comments say."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from tests.models.zoo import model_path
 from tests.support import onnx_runtime_outputs
+from tests.train.jobs import FASHION_MNIST, fashion_mnist_test_set
 
 ORDERS = {
     "lazy": {},
@@ -75,3 +77,15 @@ def test_pipeline_consumes_every_result_in_order(simulated_weir, order, gpus):
 def test_the_nvcc_example_is_built_and_says_when_it_cannot_run(weir):
     output = run(weir.with_variables(CUDA_VISIBLE_DEVICES=""), "cuda_runtime", status=77)
     assert output.startswith("the CUDA runtime does not start")
+
+
+@pytest.mark.sanitized
+def test_train_mlp_learns_fashion_mnist(weir, tmp_path):
+    # ASan and the example's own exit status both report a leak.
+    data, threaded = str(FASHION_MNIST), weir.with_variables(WEIR_ENGINE="threaded")
+    printed = run(threaded, "train_mlp", 1, 16, data, tmp_path)
+    accuracy = float(re.fullmatch(r"epoch 1: loss \S+, test accuracy (\S+)%\n", printed)[1])
+    images, labels = fashion_mnist_test_set()
+    outputs = onnx_runtime_outputs(tmp_path / "model.onnx", {"pixels": images.reshape(-1, 784)})
+    assert accuracy > 78
+    assert accuracy == pytest.approx(100 * np.mean(outputs["logits"].argmax(1) == labels), abs=0.02)

@@ -7,7 +7,7 @@ import pytest
 
 pytestmark = pytest.mark.sanitized
 
-COMMANDS = ["run", "serve", "bench", "inspect", "doctor"]
+COMMANDS = ["run", "serve", "train", "bench", "inspect", "doctor"]
 
 
 def test_version(weir):

@@ -3,6 +3,7 @@
 python -m tests.fuzz.seeds FOLDER
 """
 
+import gzip
 import io
 import re
 import sys
@@ -16,6 +17,7 @@ from tests.fuzz.mxnet_seeds import params_seeds, symbol_seeds
 from tests.fuzz.onnx_seeds import onnx_seeds
 from tests.fuzz.request_seeds import request_seeds
 from tests.support import ROOT
+from tests.train.jobs import IDX_CODES, idx_bytes
 
 
 def npy_seeds() -> Iterator[bytes]:
@@ -34,6 +36,15 @@ def npy_seeds() -> Iterator[bytes]:
         yield b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header
 
 
+def data_seeds() -> Iterator[bytes]:
+    shapes = [(), (5,), (0, 3), (3, 4, 2), (2, 1, 2, 1, 2, 1, 2, 1)]
+    arrays = (np.arange(np.prod(s)).reshape(s).astype(t) for t in IDX_CODES for s in shapes)
+    for number, plain in enumerate([*map(idx_bytes, arrays), *[*npy_seeds()][3::12]]):
+        yield plain
+        if number % 2:
+            yield gzip.compress(plain, mtime=0)
+
+
 def kernel_cache_file(image: bytes) -> bytes:
     checksum = 0xCBF29CE484222325
     for byte in (1).to_bytes(8, "little") + image:
@@ -49,6 +60,7 @@ def text_seeds() -> Iterator[bytes]:
         "inspect --plan --shape 1X3X9 --precision fp32 -- -m.onnx",
         f"bench m --trace t.json --device {many_devices}",
         "serve --model-repository m --http-port 0 --http-max-input-size 64MiB --load-model *",
+        "train m --input x=a --labels b --output o --loss squared-error --lr 1e-3 --freeze a* --resume",
         "doctor --json",
     ]
     texts = {
@@ -76,6 +88,7 @@ def text_seeds() -> Iterator[bytes]:
 # Each target's seeds, and the sources whose short strings make its dictionary.
 TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], list[str]]] = {
     "config": (config_seeds, ["api/server/config/*.c"]),
+    "data": (data_seeds, ["graph/formats/npy_header.c"]),
     "mxnet_params": (params_seeds, []),
     "mxnet_symbol": (symbol_seeds, ["graph/formats/mxnet/*.c"]),
     "npy": (npy_seeds, ["graph/formats/npy_header.c", "engine/base/shape.c"]),
