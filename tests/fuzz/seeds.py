@@ -60,7 +60,7 @@ def text_seeds() -> Iterator[bytes]:
         "inspect --plan --shape 1X3X9 --precision fp32 -- -m.onnx",
         f"bench m --trace t.json --device {many_devices}",
         "serve --model-repository m --http-port 0 --http-max-input-size 64MiB --load-model *",
-        "train m --input x=a --labels b --output o --loss squared-error --lr 1e-3 --freeze a* --resume",
+        "train m --input x=a --labels b --output o --loss squared-error --lr 1e-3 --resume",
         "doctor --json",
     ]
     texts = {

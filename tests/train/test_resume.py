@@ -51,7 +51,7 @@ def job(tmp_path):
 def is_saving(process, output):
     """Whether it has a file open in the folder, other than the log and the checkpoint itself."""
     with suppress(FileNotFoundError):
-        opened = [Path(os.readlink(link)) for link in Path(f"/proc/{process.pid}/fd").iterdir()]
+        opened = [link.readlink() for link in Path(f"/proc/{process.pid}/fd").iterdir()]
         return any(path.parent == output and path.name[0] in "#." for path in opened)
     return False
 
