@@ -42,9 +42,11 @@ def test_the_manuals_snippets_run(weir, tmp_path):
     )
     assert len(snippets) > 5
     prelude = f"""
-import onnx, os
+import onnx, os, pathlib
 from tests.python.small import parse
+from tests.train.small import mlp
 os.chdir({str(tmp_path)!r})
 onnx.save(parse("g (float[n, 3] x) => (float[n, 3] y) {{ y = Relu(x) }}"), "model.onnx")
+mlp(pathlib.Path())
 """
     weir.python("-c", prelude + "".join(snippets))
