@@ -8,6 +8,7 @@ option(WEIR_BUILD_JVM "Build the JVM binding if a JDK is found" ${PROJECT_IS_TOP
 option(WEIR_BUILD_PYTHON "Build the Python package if Python is found" ${PROJECT_IS_TOP_LEVEL})
 option(WEIR_USE_CUDA "Build the CUDA back end if its headers are found" ON)
 option(WEIR_USE_ONEDNN "Build the oneDNN kernels if its headers are found" ON)
+option(WEIR_USE_MPI "Build collectives between CPU processes if Open MPI's header is found" ON)
 option(WEIR_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
 set(WEIR_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 

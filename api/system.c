@@ -7,6 +7,7 @@
 #include "engine/base/library.h"
 #include "engine/base/region.h"
 #include "engine/base/util.h"
+#include "engine/collective/backend.h"
 #include "engine/device/cpu.h"
 #include "engine/device/gpu.h"
 #include "engine/device/name.h"
@@ -53,6 +54,19 @@ static void probe_libraries(system_report *report, library *const *libraries) {
     }
 }
 
+static void probe_collectives(system_report *report) {
+    const backend_vendor *vendors[] = {&mpi_vendor, WEIR_WITH_CUDA ? &nccl_vendor : NULL};
+    for (size_t i = 0; i < COUNT_OF(vendors) && vendors[i]; i++) {
+        library *used = vendors[i]->library;
+        if (vendors[i]->join) {
+            probe_libraries(report, (library *const[]){used, NULL});
+        } else {
+            add_library(report, used->name, false, "this build of Weir was made without it",
+                        used->advice);
+        }
+    }
+}
+
 static void probe_devices(system_report *report) {
     int gpus = 0;
     if (gpu.count_devices(&gpus) != WEIR_OK) gpus = 0;
@@ -89,6 +103,7 @@ weir_status weir_system_probe(weir_system_info **out) {
     add_library(report, "CUDA driver", false, "this is a CPU-only build of Weir",
                 "To use GPUs, install the CUDA 13 toolkit and cuDNN 9, and build Weir again");
 #endif
+    probe_collectives(report);
     probe_devices(report);
 
     if (report->short_of_memory) {

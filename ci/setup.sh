@@ -130,19 +130,21 @@ need_onednn() {
 find_cuda_toolkit() {
     find_header cuda.h 'define CUDA_VERSION +13[0-9]{3}' "${CUDA_HOME:-/usr/local/cuda}" &&
         [[ -x ${CMAKE_PREFIX_PATH##*:}/bin/nvcc ]] &&
-        find_header cudnn_version.h 'define CUDNN_MAJOR +9' /usr/local/cuda
+        find_header cudnn_version.h 'define CUDNN_MAJOR +9' /usr/local/cuda &&
+        find_header nccl.h 'define NCCL_MAJOR +2' /usr/local/cuda
 }
 
-# The installed CUDA 13 toolkit with nvcc and cuDNN 9, or else NVIDIA's wheels (about 1 GB).
+# The installed CUDA 13 toolkit with nvcc, cuDNN 9 and NCCL, or else NVIDIA's wheels (about 1 GB).
 need_cuda() {
     local before=${CMAKE_PREFIX_PATH:-}
     find_cuda_toolkit && return
-    CMAKE_PREFIX_PATH=$before # Forget a toolkit that lacks either.
+    CMAKE_PREFIX_PATH=$before # Forget a toolkit that lacks any.
     need_venv
     fetch_once "$deps/cuda" "$(<ci/requirements/cuda.txt)" \
         pip_install --no-deps --target "$deps/cuda" -r ci/requirements/cuda.txt
     use_prefix "$deps/cuda/nvidia/cu13"
     use_prefix "$deps/cuda/nvidia/cudnn"
+    use_prefix "$deps/cuda/nvidia/nccl"
 }
 
 # unpack_package FOLDER PACKAGE: a Debian package's files, with none of its scripts run.
@@ -163,7 +165,7 @@ need_nginx() {
 
 need_compilers() {
     need_packages cmake ninja-build gcc g++ libdlpack-dev libgtest-dev libjansson-dev pkg-config \
-        libmicrohttpd-dev zlib1g-dev
+        libmicrohttpd-dev zlib1g-dev libopenmpi-dev openmpi-bin
     need_venv
     python -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||
         need_packages python3-dev
@@ -180,7 +182,7 @@ need_test_dependencies() {
     need_compilers
     need_onednn
     need_cuda
-    need_packages ccache valgrind openssl default-jdk-headless junit4 scala
+    need_packages ccache iproute2 valgrind openssl default-jdk-headless junit4 scala
     need_packages dataset-fashion-mnist
     need_nginx
     need_python test

@@ -26,6 +26,10 @@ if(SKBUILD)
 endif()
 set_source_files_properties(engine/base/library.c PROPERTIES
   COMPILE_DEFINITIONS "WEIR_BUILD_LIBRARY_PATH=\"${folders}\"")
+weir_list_sources(collective_sources engine/collective)
+list(TRANSFORM WEIR_COLLECTIVE_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE collective_options)
+set_source_files_properties(${collective_sources} PROPERTIES COMPILE_OPTIONS "${collective_options}"
+  COMPILE_DEFINITIONS "WEIR_WITH_NCCL=${WEIR_WITH_NCCL};WEIR_WITH_MPI=${WEIR_WITH_MPI}")
 set_source_files_properties(api/system.c PROPERTIES
   COMPILE_DEFINITIONS "WEIR_VERSION=\"${PROJECT_VERSION}\"")
 

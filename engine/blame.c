@@ -141,7 +141,7 @@ weir_status blame_engine(const weir_engine *engine) {
     if (!found) found = first_of(&engine->deferred);
     for (int i = 0; i < engine->gpu_count && !found; i++) {
         found = running_on(engine->gpus[i], -1);
-        for (int j = 0; j < STREAMS_PER_GPU && !found; j++) {
+        for (int j = 0; j < engine->gpus[i]->queue_count && !found; j++) {
             found = first_of(&engine->gpus[i]->streams[j].in_flight);
         }
     }

@@ -19,7 +19,8 @@
 
 static weir_status add_queue(device *device, stream *stream, int width) {
     engine_lock(device->engine);
-    weir_status status = queue_start(&device->queues[device->queue_count++], device, stream, width);
+    weir_status status = queue_start(&device->queues[device->queue_count], device, stream, width);
+    device->queue_count += status == WEIR_OK;
     engine_unlock(device->engine);
     return status;
 }
@@ -33,15 +34,36 @@ static weir_status start_cpu(device *device) {
     return add_queue(device, NULL, options->mode == WEIR_MODE_SERIAL ? 1 : BLOCKING_WORKERS);
 }
 
-static weir_status create_streams(device *device) {
-    for (int i = 0; i < STREAMS_PER_GPU; i++) {
-        stream *stream = &device->streams[i];
-        stream->timeline = device->engine->gpu_count * STREAMS_PER_GPU + i;
-        list_init(&stream->in_flight);
-        TRY(gpu.create_stream(&stream->handle));
-        for (int j = 0; j < MAX_MARKS; j++) TRY(gpu.create_event(&stream->marks[j].event));
+/* After a failure, it goes on from where it was. */
+static weir_status create_stream(stream *stream, int timeline) {
+    stream->timeline = timeline;
+    list_init(&stream->in_flight);
+    if (!stream->handle) TRY(gpu.create_stream(&stream->handle));
+    for (mark *each = stream->marks; each < stream->marks + MAX_MARKS; each++) {
+        if (!each->event) TRY(gpu.create_event(&each->event));
     }
     return WEIR_OK;
+}
+
+static weir_status create_streams(device *device) {
+    for (int i = 0; i < STREAMS_PER_GPU; i++) {
+        TRY(create_stream(&device->streams[i], device->engine->gpu_count * STREAMS_PER_GPU + i));
+    }
+    return WEIR_OK;
+}
+
+static weir_status refuse_more_gpus(void) {
+    return fail(WEIR_UNSUPPORTED, "one engine drives at most %d GPUs, or %d with collectives",
+                MAX_GPUS, MAX_GPUS_WITH_COLLECTIVES);
+}
+
+static bool has_room_for_gpu(const weir_engine *engine) {
+    for (int i = 0; i < engine->gpu_count; i++) {
+        if (engine->gpus[i]->queue_count == MAX_QUEUES) {
+            return engine->gpu_count < MAX_GPUS_WITH_COLLECTIVES;
+        }
+    }
+    return engine->gpu_count < MAX_GPUS;
 }
 
 static weir_status start_gpu(device *device) {
@@ -54,9 +76,7 @@ static weir_status start_gpu(device *device) {
                     "\"cpu\"",
                     count, count == 1 ? "" : "s");
     }
-    if (device->engine->gpu_count == MAX_GPUS) {
-        return fail(WEIR_UNSUPPORTED, "one engine drives at most %d GPUs", MAX_GPUS);
-    }
+    if (!has_room_for_gpu(device->engine)) return refuse_more_gpus();
     TRY(gpu.retain_context(index, &device->context));
     exit_rearm();
 
@@ -136,7 +156,36 @@ weir_status engine_open_device(weir_engine *engine, weir_device id) {
     return status;
 }
 
+static weir_status add_collective_queue(device *device) {
+    if (!device->context) return add_queue(device, NULL, 1);
+    if (device->engine->gpu_count > MAX_GPUS_WITH_COLLECTIVES) return refuse_more_gpus();
+    stream *stream = &device->streams[COLLECTIVE_STREAM];
+    int place = device->streams[0].timeline / STREAMS_PER_GPU;
+    TRY(gpu.enter(device->context));
+    weir_status status = create_stream(stream, FIRST_COLLECTIVE_TIMELINE + place);
+    gpu.leave();
+    return status == WEIR_OK ? add_queue(device, stream, 1) : status;
+}
+
+weir_status device_open_collective_lane(device *device) {
+    weir_engine *engine = device->engine;
+    int queue_count = 1 + (device->context ? COLLECTIVE_STREAM : (int)LANE_COLLECTIVE);
+    pthread_mutex_lock(&engine->opening);
+    weir_status status = device->queue_count < queue_count ? add_collective_queue(device) : WEIR_OK;
+    if (status == WEIR_OK && !device->collective_order) {
+        status = scratch_var_create(engine, NULL, &device->collective_order);
+    }
+    pthread_mutex_unlock(&engine->opening);
+    return status;
+}
+
+void device_close_collective_lane(device *device) {
+    weir_var_release(device->collective_order);
+    device->collective_order = NULL;
+}
+
 void device_destroy_locals(device *device) {
+    if (device_is_stuck(device)) return;
     bool entered = device->context && gpu.enter(device->context) == WEIR_OK;
     locals_destroy(&device->locals);
     if (entered) gpu.leave();
@@ -153,7 +202,7 @@ void device_join_threads(device *device) {
 
 static void destroy_streams(device *device) {
     if (gpu.enter(device->context) != WEIR_OK) return;
-    for (stream *each = device->streams; each < device->streams + STREAMS_PER_GPU; each++) {
+    for (stream *each = device->streams; each < device->streams + MAX_QUEUES; each++) {
         for (int i = 0; i < MAX_MARKS && each->marks[i].event; i++)
             gpu.destroy_event(each->marks[i].event);
         if (each->handle) gpu.destroy_stream(each->handle);
@@ -171,6 +220,6 @@ void device_destroy(device *device) {
 
 void device_release(device *device) {
     if (atomic_fetch_sub(&device->keepers, 1) > 0) return;
-    if (device->context) gpu.release_context(device->id.index);
+    if (device->context && !device_is_stuck(device)) gpu.release_context(device->id.index);
     free(device);
 }

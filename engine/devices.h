@@ -17,6 +17,10 @@ device *device_lookup(weir_engine *engine, weir_device id);
 /* The driver's context for an open GPU. */
 void *device_context(weir_engine *engine, weir_device id);
 
+/* Opens it unless it is open. Shutdown closes it once no collective is left. */
+weir_status device_open_collective_lane(device *device);
+void device_close_collective_lane(device *device);
+
 /* In this order, with device_destroy_pools before the last. Each accepts a device that only half
  * started. */
 void device_destroy_locals(device *device);

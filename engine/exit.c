@@ -5,6 +5,7 @@
  * is the C library's own __cxa_finalize, which runs whichever handlers then bear a given tag. */
 #include "engine/exit.h"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include "engine/base/log.h"
@@ -94,6 +95,11 @@ void exit_rearm(void) {
     withdraw(LATEST_TAG);
     /* If there is no room, the library's destructor still closes the engines. */
     (void)__cxa_atexit(on_exit_in_turn, NULL, LATEST_TAG);
+}
+
+void exit_forbid_unloading(void) {
+    Dl_info self;
+    if (dladdr(tags, &self)) dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 /* The lowest priority runs last, also among the destructors of a program that Weir is linked into.

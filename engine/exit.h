@@ -15,4 +15,7 @@ void exit_expect_vendors(void);
  * before its destructors even if another thread than the main one exits. */
 void exit_rearm(void);
 
+/* Keeps this library mapped from now on, for a thread or a handler that must outlast it. */
+void exit_forbid_unloading(void);
+
 #endif

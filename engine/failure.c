@@ -37,3 +37,7 @@ void failure_release(failure *failure) {
 weir_status failure_report(const failure *failure) {
     return failure ? fail(failure->status, "%s", failure->message) : WEIR_OK;
 }
+
+const char *failure_message(const failure *failure) {
+    return failure->message;
+}

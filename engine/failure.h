@@ -15,4 +15,7 @@ void failure_release(failure *failure);
 /* Makes it the calling thread's message, and returns its status. */
 weir_status failure_report(const failure *failure);
 
+/* Not for NULL. It lasts as long as the failure. */
+const char *failure_message(const failure *failure);
+
 #endif

@@ -16,6 +16,13 @@ void device_condemn(device *device) {
     pthread_cond_signal(&device->poll_wanted);
 }
 
+void device_condemn_as_stuck(device *device) {
+    engine_lock(device->engine);
+    device->streams[COLLECTIVE_STREAM].stuck = true;
+    device_condemn(device);
+    engine_unlock(device->engine);
+}
+
 /* A dead context refuses every call, and making an event disturbs no stream. */
 static bool is_dead(const device *device) {
     weir_status status = gpu.enter(device->context);

@@ -102,7 +102,7 @@ static bool sweep(attendant *self) {
 
 static void consider(const attendant *self, const task *task, outlook *best) {
     if (!task) return;
-    bool sure = task->sequence <= self->horizon && task->lane != WEIR_LANE_BLOCKING;
+    bool sure = task->sequence <= self->horizon && task_ends_by_itself(task);
     *best = MAX(*best, sure ? OUTLOOK_SURE : OUTLOOK_DOUBTFUL);
 }
 

@@ -47,7 +47,7 @@ static weir_status reserve_from_driver(const device *device, bool pinned, size_t
 }
 
 static void release_to_driver(const device *device, bool pinned, void *segment) {
-    if (gpu.enter(device->context) != WEIR_OK) return;
+    if (device_is_stuck(device) || gpu.enter(device->context) != WEIR_OK) return;
     gpu.free(pinned, segment);
     gpu.leave();
 }

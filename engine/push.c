@@ -1,4 +1,6 @@
 /* Turning callers' descriptions into tasks. */
+#include "engine/push.h"
+
 #include <stddef.h>
 
 #include "engine/devices.h"
@@ -141,6 +143,10 @@ weir_status engine_push_all(weir_engine *engine, const weir_task *tasks, size_t 
     bool plain = count == 1 && tasks->device.kind == WEIR_CPU && tasks->lane == WEIR_LANE_COMPUTE &&
                  tasks->priority == 0 && !tasks->scratch_bytes;
     return plain && intake_offer(engine, tasks) ? WEIR_OK : push(engine, tasks, count, TASK_WORK);
+}
+
+weir_status push_collective_tasks(weir_engine *engine, const weir_task *tasks, size_t count) {
+    return push(engine, tasks, count, TASK_WORK);
 }
 
 static bool are_idle_on_host(weir_var *const *vars, size_t count) {

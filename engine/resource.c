@@ -16,6 +16,7 @@ struct resource {
     const attachment_key *key; /* NULL for a caller's handle, which has the next two. */
     const resource_type *type;
     void *user;
+    bool is_communicator;
 };
 
 typedef struct attachment {
@@ -42,8 +43,8 @@ static bool prepare_destroyer(weir_engine *engine, weir_device device, void (*de
     return true;
 }
 
-weir_status resource_create(weir_engine *engine, weir_device device, const resource_type *type,
-                            void *user, resource **out) {
+static weir_status create(weir_engine *engine, weir_device device, const resource_type *type,
+                          void *user, bool is_communicator, resource **out) {
     resource *created = malloc(sizeof *created);
     if (!created) return fail_no_memory();
     engine_lock(engine);
@@ -51,6 +52,8 @@ weir_status resource_create(weir_engine *engine, weir_device device, const resou
     if (prepared) {
         created->type = type;
         created->user = user;
+        created->is_communicator = is_communicator;
+        if (is_communicator) created->destroyer->lane = WEIR_LANE_BLOCKING;
         list_append(&engine->resources, &created->link);
         engine->references++;
         engine->handles++;
@@ -60,6 +63,16 @@ weir_status resource_create(weir_engine *engine, weir_device device, const resou
     if (prepared) return WEIR_OK;
     free(created);
     return fail_no_memory();
+}
+
+weir_status resource_create(weir_engine *engine, weir_device device, const resource_type *type,
+                            void *user, resource **out) {
+    return create(engine, device, type, user, false, out);
+}
+
+weir_status resource_create_for_communicator(weir_engine *engine, const resource_type *type,
+                                             void *user, resource **out) {
+    return create(engine, engine->cpu->id, type, user, true, out);
 }
 
 static void destroy_attachment(void *user) {
@@ -116,12 +129,21 @@ void attachments_destroy_all(weir_engine *engine) {
     }
 }
 
-void resources_destroy_all(weir_engine *engine) {
+static void destroy_all(weir_engine *engine, bool communicators) {
     LIST_FOR_EACH (link, &engine->resources) {
         resource *each = CONTAINER_OF(link, resource, link);
+        if (each->is_communicator != communicators) continue;
         queue_destroyer(each);
         if (!each->key) list_append(&engine->detached, link);
     }
+}
+
+void resources_destroy_all(weir_engine *engine) {
+    destroy_all(engine, false);
+}
+
+void communicators_destroy_all(weir_engine *engine) {
+    destroy_all(engine, true);
 }
 
 void resources_release_detached(weir_engine *engine) {

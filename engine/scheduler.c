@@ -68,6 +68,7 @@ static queue *follow_chain(const task *task, queue *lane, uint64_t pending) {
 }
 
 static queue *choose_stream(weir_engine *engine, const task *task, uint64_t pending) {
+    if (task->lane == LANE_COLLECTIVE) return &task->device->queues[COLLECTIVE_STREAM];
     queue *lane = &task->device->queues[task->lane * STREAMS_PER_LANE];
     if (engine->options.mode == WEIR_MODE_SHUFFLE) {
         return &lane[shuffle_pick(engine, STREAMS_PER_LANE)];

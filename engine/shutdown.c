@@ -75,6 +75,13 @@ static void destroy_plans(weir_engine *engine) {
     await(engine, is_idle, NEVER);
 }
 
+/* After the plans, whose owners may hold communicators. */
+static void destroy_communicators(weir_engine *engine) {
+    communicators_destroy_all(engine);
+    await(engine, is_idle, NEVER);
+    for_each_device(engine, device_close_collective_lane);
+}
+
 /* Each worker destroys its own handles as it ends, and those may refer to what its device shares.
  */
 static void join_workers(weir_engine *engine) {
@@ -119,6 +126,7 @@ static const struct stage {
     {"drain or cancel tasks", drain_tasks},
     {"wait for pending frees", wait_for_frees},
     {"destroy plans", destroy_plans},
+    {"destroy communicators", destroy_communicators},
     {"destroy workers' handles and join workers", join_workers},
     {"finish the trace", trace_finish},
     {"destroy devices' shared handles", destroy_shared_handles},
@@ -156,10 +164,12 @@ bool engine_shut_down(weir_engine *engine, weir_close_mode mode) {
 
 weir_status engine_drain_until(weir_engine *engine, instant deadline) {
     pthread_mutex_lock(&engine->lock);
+    engine->close_deadline = deadline;
     refuse_new_work(engine);
     weir_status status = WEIR_OK;
     if (!await(engine, is_drained, deadline) && engine->phase == PHASE_DRAINING) {
         status = blame_engine(engine);
+        engine->close_deadline = 0;
         cancel(engine);
     }
     pthread_mutex_unlock(&engine->lock);

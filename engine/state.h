@@ -19,6 +19,13 @@
 #define STREAMS_PER_LANE 2
 #define STREAMS_PER_GPU (GPU_LANE_COUNT * STREAMS_PER_LANE)
 #define MAX_GPUS (MAX_TIMELINES / STREAMS_PER_GPU)
+/* Only collectives go on this lane, which a device opens for its first communicator. A GPU's has
+ * one more stream, whose timeline is among those that the last four GPUs would have had. */
+#define LANE_COLLECTIVE ((weir_lane)(WEIR_LANE_BLOCKING + 1))
+#define COLLECTIVE_STREAM STREAMS_PER_GPU
+#define MAX_QUEUES (STREAMS_PER_GPU + 1)
+#define MAX_GPUS_WITH_COLLECTIVES (MAX_TIMELINES / MAX_QUEUES)
+#define FIRST_COLLECTIVE_TIMELINE (MAX_GPUS_WITH_COLLECTIVES * STREAMS_PER_GPU)
 #define MAX_MARKS 64 /* Events recorded on one stream and not yet seen to pass. */
 #define PRIORITY_LEVELS (2 * WEIR_MAX_PRIORITY + 1)
 #define TASK_NAME_CAPACITY 48
@@ -217,12 +224,14 @@ typedef struct stream {
     mark marks[MAX_MARKS]; /* A ring. */
     uint64_t marks_made, marks_passed;
     bool marking;
+    atomic_bool stuck; /* Its work will never end. Set under the lock; read anywhere. */
 } stream;
 
 struct device {
     /* The CPU has one queue for each lane, and a GPU one for each stream. */
-    queue queues[STREAMS_PER_GPU];
+    queue queues[MAX_QUEUES];
     int queue_count;
+    weir_var *collective_order; /* Every collective writes it. NULL until their lane is open. */
     weir_engine *engine;
     weir_device id;
     block_pool *pool, *pinned_pool;
@@ -236,7 +245,7 @@ struct device {
     local_state *locals;
 
     void *context;
-    stream streams[STREAMS_PER_GPU];
+    stream streams[MAX_QUEUES];
     pthread_t poller;
     bool has_poller;
     pthread_cond_t poll_wanted;
@@ -324,6 +333,7 @@ struct weir_engine {
 
     bool closing;       /* Some thread runs the stages. */
     atomic_bool closed; /* It has run them all. Set under the lock; read anywhere. */
+    _Atomic instant close_deadline; /* While weir_engine_close_within runs; else 0. */
     parking parking;
     object_pool waiter_pool;
     weir_allocator *allocators;
@@ -339,15 +349,28 @@ struct weir_engine {
 };
 
 static inline device *timeline_device(const weir_engine *engine, int timeline) {
-    return engine->gpus[timeline / STREAMS_PER_GPU];
+    int place = timeline / STREAMS_PER_GPU;
+    return engine->gpus[place < engine->gpu_count ? place : timeline - FIRST_COLLECTIVE_TIMELINE];
 }
 
 static inline stream *timeline_stream(const weir_engine *engine, int timeline) {
-    return &timeline_device(engine, timeline)->streams[timeline % STREAMS_PER_GPU];
+    bool is_ordinary = timeline / STREAMS_PER_GPU < engine->gpu_count;
+    int index = is_ordinary ? timeline % STREAMS_PER_GPU : COLLECTIVE_STREAM;
+    return &timeline_device(engine, timeline)->streams[index];
+}
+
+/* Whatever the driver does by waiting for such a GPU would never return, so it is left undone. */
+static inline bool device_is_stuck(const device *device) {
+    return device->streams[COLLECTIVE_STREAM].stuck;
 }
 
 static inline int worker_timeline(const worker *worker) {
     return worker->queue->stream ? worker->queue->stream->timeline : NO_TIMELINE;
+}
+
+/* Tasks of the other lanes sleep until something else has happened. */
+static inline bool task_ends_by_itself(const task *task) {
+    return task->lane != WEIR_LANE_BLOCKING && task->lane != LANE_COLLECTIVE;
 }
 
 static inline const char *task_name(const task *task) {

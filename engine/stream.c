@@ -41,8 +41,11 @@ void fences_want(weir_engine *engine, const fence_set *fences, int own) {
 }
 
 void streams_want_all(weir_engine *engine) {
-    for (int timeline = 0; timeline < engine->gpu_count * STREAMS_PER_GPU; timeline++) {
-        want(engine, timeline, timeline_stream(engine, timeline)->launched);
+    for (int i = 0; i < engine->gpu_count; i++) {
+        const device *device = engine->gpus[i];
+        for (int j = 0; j < device->queue_count; j++) {
+            want(engine, device->streams[j].timeline, device->streams[j].launched);
+        }
     }
 }
 
@@ -89,7 +92,9 @@ uint64_t stream_publish(device *device, stream *stream, task *task) {
     task->state = TASK_LAUNCHED;
     list_append(&stream->in_flight, &task->link);
     stream->launched++;
+    /* A collective's event must come before the next one, which may wait long for other ranks. */
     if ((task->cleanup && !task->cleanup_may_be_late) || task->failure ||
+        task->lane == LANE_COLLECTIVE ||
         stream->launched - stream->wanted >= MAX_UNWANTED_TASKS) {
         want(device->engine, stream->timeline, stream->launched);
     }
@@ -167,8 +172,10 @@ static bool abandon_work(device *device, stream *stream) {
     weir_engine *engine = device->engine;
     uint64_t last = stream->launched;
     if (last == completed(engine, stream) || !are_settled(engine, &device->awaited)) return false;
-    pthread_mutex_unlock(&engine->lock);
-    relock_after(device, gpu.synchronize(stream->handle));
+    if (!stream->stuck) {
+        pthread_mutex_unlock(&engine->lock);
+        relock_after(device, gpu.synchronize(stream->handle));
+    }
     return retire_through(engine, stream, last);
 }
 
@@ -197,7 +204,8 @@ static bool poll_stream(device *device, stream *stream) {
 }
 
 static bool has_reason_to_poll(const device *device) {
-    for (const stream *each = device->streams; each < device->streams + STREAMS_PER_GPU; each++) {
+    for (int i = 0; i < device->queue_count; i++) {
+        const stream *each = &device->streams[i];
         uint64_t awaited = device->fault ? each->launched : MAX(each->wanted, each->marked);
         if (completed(device->engine, each) < awaited) return true;
     }
@@ -227,7 +235,7 @@ void *poll_device(void *argument) {
             continue;
         }
         bool progressed = false;
-        for (int i = 0; i < STREAMS_PER_GPU; i++) {
+        for (int i = 0; i < device->queue_count; i++) {
             progressed |= poll_stream(device, &device->streams[i]);
         }
         fruitless_polls = progressed ? 0 : MIN(fruitless_polls + 1, POLLS_BEFORE_SLEEPING);

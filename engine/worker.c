@@ -96,13 +96,18 @@ static void clean_up_on_host(weir_task_context *context, const task *task) {
     if (task->cleanup) task->cleanup(task->user, failure_report(task->failure));
 }
 
+/* A collective has completed by now, and the next must know at once if it has failed. */
+static void clean_up_early(task *task) {
+    task->cleanup(task->user, failure_report(task->failure));
+    task->cleanup = NULL;
+}
+
 /* The rest are entered and left with the lock held. */
 
 static void end_turn(weir_engine *engine, worker *self) {
     weir_task_context *context = &self->context;
     /* After a team's work, only the first worker stays alert: the next lone run should go to it. */
-    self->may_spin =
-        context->task->lane != WEIR_LANE_BLOCKING && (!context->threads || !self->index);
+    self->may_spin = task_ends_by_itself(context->task) && (!context->threads || !self->index);
     context->task = NULL;
     if (context->threads) {
         engine->free_threads += context->threads;
@@ -196,6 +201,7 @@ static void launch_on_gpu(weir_engine *engine, worker *self, task *task) {
     bool skipped = task->failure != NULL;
     execute(&self->context, task);
     if (task->failure && !skipped) task_look_for_fault(task);
+    if (task->lane == LANE_COLLECTIVE) clean_up_early(task);
     trace_turn_end(engine, self);
     mutex_lock_spinning(&engine->lock);
 
@@ -254,7 +260,7 @@ void *worker_main(void *argument) {
     }
     pthread_mutex_unlock(&engine->lock);
 
-    locals_destroy(&self->locals);
+    if (!device_is_stuck(device)) locals_destroy(&self->locals);
     if (entered) gpu.leave();
     return NULL;
 }

@@ -15,7 +15,7 @@
 #define MICROSECONDS "%" PRId64 ".%03d"
 #define IN_MICROSECONDS(ns) (ns) / 1000, (int)((ns) % 1000)
 
-static const char *const lane_names[] = {"compute", "copy", "blocking"};
+static const char *const lane_names[] = {"compute", "copy", "blocking", "collective"};
 static const char *const outcome_names[] = {"done", "failed", "skipped", "deferred"};
 static const char *const hazard_names[] = {"read after write", "write after write",
                                            "write after read"};
@@ -26,7 +26,7 @@ static int process_of(weir_device device) {
 
 /* Unique in the file, and in the order that rows should be shown. */
 static int thread_of(const trace_row *row) {
-    return (process_of(row->device) * STREAMS_PER_GPU + row->queue) * ROWS_PER_QUEUE +
+    return (process_of(row->device) * MAX_QUEUES + row->queue) * ROWS_PER_QUEUE +
            (row->worker - STREAM_ROW);
 }
 
@@ -51,6 +51,8 @@ static void name_row(event_writer *writer, trace_row *row) {
                      process_of(row->device), thread_of(row));
     if (row->device.kind == WEIR_CPU) {
         trace_file_print(file, "\"args\":{\"name\":\"%s", lane_names[row->queue]);
+    } else if (row->queue == COLLECTIVE_STREAM) {
+        trace_file_print(file, "\"args\":{\"name\":\"%s stream", lane_names[LANE_COLLECTIVE]);
     } else {
         trace_file_print(file, "\"args\":{\"name\":\"%s stream %d",
                          lane_names[row->queue / STREAMS_PER_LANE], row->queue % STREAMS_PER_LANE);

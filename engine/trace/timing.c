@@ -12,7 +12,7 @@
 
 moment moment_now(const stream *stream) {
     void *event = NULL;
-    if (stream && gpu.create_timing_event(&event) != WEIR_OK) event = NULL;
+    if (stream && !stream->stuck && gpu.create_timing_event(&event) != WEIR_OK) event = NULL;
     moment now = {.on_host = clock_now(), .event = event};
     if (event && gpu.record(stream->handle, event) != WEIR_OK) {
         gpu.destroy_event(event);

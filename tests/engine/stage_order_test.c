@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "engine/context.h"
-#include "engine/engine.h"
+#include "engine/resource.h"
 #include "tests/simgpu/simgpu.h"
 #include "tests/support/engines.h"
 
@@ -66,10 +66,11 @@ TEST(sim_stages, run_in_order) {
     static const resource_type plans_type = {.destroy = note};
     const weir_shape empty = {WEIR_FLOAT32, 1, {0}};
     weir_engine *engine = ENGINE_WITH(.mode = WEIR_MODE_THREADED);
-    resource *plans;
+    resource *plans, *communicator;
     weir_tensor *freed, *leaked;
     gate gate;
     gate_init(&gate);
+    CHECK_OK(resource_create_for_communicator(engine, &plans_type, "m", &communicator));
     CHECK_OK(resource_create(engine, THE_CPU, &plans_type, "p", &plans));
     CHECK_OK(weir_tensor_wrap(engine, &empty, NULL, note, "f", &freed));
     CHECK_OK(weir_tensor_wrap(engine, &empty, NULL, note, "l", &leaked));
@@ -90,11 +91,12 @@ TEST(sim_stages, run_in_order) {
     engine_leave(engine);
     pthread_join(closer, NULL);
 
-    /* Refusal, the task, a call under way, a pending free, a leaked loan, plans, a worker's handles
-     * and the device's. The driver objects if its context ends before a pool, an event or a stream.
+    /* Refusal, the task, a call under way, a pending free, a leaked loan, plans, a communicator, a
+     * worker's handles and the device's. The driver objects if its context ends before a pool, an event or a stream.
      */
-    CHECK_CONTAINS(events, "rtcflpwd");
+    CHECK_CONTAINS(events, "rtcflpmwd");
     CHECK_EQ(sim->findings(), 0);
     resource_release(plans);
+    resource_release(communicator);
     weir_tensor_release(leaked);
 }

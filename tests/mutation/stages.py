@@ -16,6 +16,7 @@ CHAIN = (
     "drain_tasks",
     "wait_for_frees",
     "destroy_plans",
+    "destroy_communicators",
     "join_workers",
     "destroy_shared_handles",
     "destroy_pools",
