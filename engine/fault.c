@@ -35,8 +35,7 @@ static bool is_dead(const device *device) {
     return status == WEIR_DEVICE_FAULT;
 }
 
-/* Returns its fault or NULL, lent. */
-static failure *device_probe(device *device) {
+failure *device_probe(device *device) {
     bool dead = device->context && is_dead(device);
     engine_lock(device->engine);
     if (dead) device_condemn(device);

@@ -10,6 +10,9 @@ void device_condemn(device *device);
 /* Without the lock: the same, for a GPU on whose stream a collective will never end. */
 void device_condemn_as_stuck(device *device);
 
+/* Without the lock. Asks the driver, and lends the device's fault; NULL if it has none. */
+failure *device_probe(device *device);
+
 /* Without the lock, for a GPU task that has just failed. Libraries have errors of their own for a
  * dead context, so this asks the driver, and makes the failure a device fault if it is one. */
 void task_look_for_fault(task *task);

@@ -331,8 +331,8 @@ struct weir_engine {
     int free_threads, thread_seekers, teams;
     pthread_cond_t threads_freed;
 
-    bool closing;       /* Some thread runs the stages. */
-    atomic_bool closed; /* It has run them all. Set under the lock; read anywhere. */
+    bool closing;                   /* Some thread runs the stages. */
+    atomic_bool closed;             /* It has run them all. Set under the lock; read anywhere. */
     _Atomic instant close_deadline; /* While weir_engine_close_within runs; else 0. */
     parking parking;
     object_pool waiter_pool;

@@ -94,8 +94,7 @@ uint64_t stream_publish(device *device, stream *stream, task *task) {
     stream->launched++;
     /* A collective's event must come before the next one, which may wait long for other ranks. */
     if ((task->cleanup && !task->cleanup_may_be_late) || task->failure ||
-        task->lane == LANE_COLLECTIVE ||
-        stream->launched - stream->wanted >= MAX_UNWANTED_TASKS) {
+        task->lane == LANE_COLLECTIVE || stream->launched - stream->wanted >= MAX_UNWANTED_TASKS) {
         want(device->engine, stream->timeline, stream->launched);
     }
     return stream->launched;

@@ -29,6 +29,7 @@ if(WEIR_WITH_CUDA)
   add_subdirectory(deviceless)
 endif()
 
+add_subdirectory(collectives)
 add_subdirectory(jvm)
 add_subdirectory(lifecycle)
 add_subdirectory(sweeps)

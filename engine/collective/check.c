@@ -49,7 +49,8 @@ static bool reduces(weir_collective_kind kind) {
 }
 
 static weir_status check_operation(const membership *members, const weir_collective *call) {
-    if (call->kind == WEIR_BROADCAST && (call->root < 0 || call->root >= members->info.rank_count)) {
+    if (call->kind == WEIR_BROADCAST &&
+        (call->root < 0 || call->root >= members->info.rank_count)) {
         return invalid("the root is %d, but the ranks are 0 to %d", call->root,
                        members->info.rank_count - 1);
     }

@@ -11,10 +11,10 @@
 #include "engine/devices.h"
 #include "engine/resource.h"
 
-void communicator_fail(weir_communicator *self) {
+void communicator_fail(weir_communicator *self, weir_status status) {
     if (!self->cause) {
         log_note("aborting a communicator: %s", weir_last_error());
-        self->cause = failure_capture(WEIR_FAILED);
+        self->cause = failure_capture(status);
         pthread_cond_broadcast(&self->changed);
     }
     if (self->busy || self->backend_knows || !self->backend) return;
@@ -23,8 +23,8 @@ void communicator_fail(weir_communicator *self) {
 }
 
 weir_status communicator_check(const weir_communicator *self) {
-    if (!self->cause) return WEIR_OK;
-    return fail(WEIR_FAILED, "the communicator was aborted: %s", failure_message(self->cause));
+    weir_status status = failure_report(self->cause);
+    return status == WEIR_OK ? WEIR_OK : fail_within(status, "the communicator was aborted");
 }
 
 void weir_communicator_abort(weir_communicator *communicator, const char *reason) {
@@ -33,7 +33,7 @@ void weir_communicator_abort(weir_communicator *communicator, const char *reason
     snprintf(callers, sizeof callers, "%s", weir_last_error());
     error_set("%s", reason && *reason ? reason : "no reason was given");
     pthread_mutex_lock(&communicator->lock);
-    communicator_fail(communicator);
+    communicator_fail(communicator, WEIR_FAILED);
     pthread_mutex_unlock(&communicator->lock);
     error_set("%s", callers);
 }
@@ -110,9 +110,9 @@ static weir_status resolve(const weir_communicator_options *given, membership *o
     if (options.timeout_seconds == 0) TRY(job_read_timeout(environ, &out->timeout_seconds));
     TRY(job_read(options.joins_job ? environ : NULL, &out->job));
     int count = MAX((int)options.device_count, 1);
-    out->info = (weir_communicator_info){out->job.process_count * count, out->job.process * count,
-                                         (size_t)count,
-                                         options.device_count ? options.devices : NULL};
+    out->info =
+        (weir_communicator_info){out->job.process_count * count, out->job.process * count,
+                                 (size_t)count, options.device_count ? options.devices : NULL};
     return WEIR_OK;
 }
 

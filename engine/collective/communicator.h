@@ -25,8 +25,9 @@ struct weir_communicator {
     failure *cause; /* Of its abort. */
 };
 
-/* With the lock. Aborts it with the calling thread's message, unless something else has. */
-void communicator_fail(weir_communicator *self);
+/* With the lock. Aborts it with `status` and the calling thread's message, unless something else
+ * has. */
+void communicator_fail(weir_communicator *self, weir_status status);
 
 /* With the lock. Fails if it has been aborted. */
 weir_status communicator_check(const weir_communicator *self);

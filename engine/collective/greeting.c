@@ -39,8 +39,9 @@ bool greeting_read(const uint8_t bytes[GREETING_BYTES], greeting *out) {
 
 weir_status greeting_compare(const greeting *own, const greeting *other) {
     if (own->process_count != other->process_count) {
-        return fail(WEIR_INVALID_ARGUMENT, "process %d counts %d processes, but process %d counts %d",
-                    own->process, own->process_count, other->process, other->process_count);
+        return fail(WEIR_INVALID_ARGUMENT,
+                    "process %d counts %d processes, but process %d counts %d", own->process,
+                    own->process_count, other->process, other->process_count);
     }
     if (own->device_count != other->device_count) {
         return fail(WEIR_INVALID_ARGUMENT,

@@ -7,7 +7,11 @@
 
 #include <weir/status.h>
 
-enum { SHARED_ID_BYTES = 128, GREETING_BYTES = 32, ANSWER_BYTES = GREETING_BYTES + SHARED_ID_BYTES };
+enum {
+    SHARED_ID_BYTES = 128,
+    GREETING_BYTES = 32,
+    ANSWER_BYTES = GREETING_BYTES + SHARED_ID_BYTES
+};
 
 /* Who a process is. The first one answers with its own, followed by the id. */
 typedef struct greeting {

@@ -127,8 +127,9 @@ static weir_status serve_all(host *self, int port, const vigil *vigil) {
     for (int first = 1; self->missing;) {
         while (self->served[first]) first++;
         char awaited[REASON_CAPACITY];
-        snprintf(awaited, sizeof awaited, "%d of the job's processes, the first being %d, on port %d",
-                 self->missing, first, port);
+        snprintf(awaited, sizeof awaited,
+                 "%d of the job's processes, the first being %d, on port %d", self->missing, first,
+                 port);
         TRY(vigil_check(vigil, awaited));
         TRY(serve_once(self));
     }

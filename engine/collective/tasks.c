@@ -57,9 +57,9 @@ static void end_call(pending_call *call, weir_status status) {
     pthread_cond_broadcast(&call->communicator->changed);
     if (status == WEIR_OK) return;
     /* From a wait, WEIR_TIMED_OUT would mean that the work is still pending. */
-    call->failure = failure_capture(status == WEIR_TIMED_OUT ? WEIR_FAILED : status);
-    error_prefix("%s", call->header.name);
-    communicator_fail(call->communicator);
+    if (status == WEIR_TIMED_OUT) status = WEIR_FAILED;
+    call->failure = failure_capture(status);
+    communicator_fail(call->communicator, fail_within(status, "%s", call->header.name));
 }
 
 static void lead(pending_call *call) {
@@ -74,7 +74,8 @@ static void lead(pending_call *call) {
     pthread_mutex_lock(&communicator->lock);
     communicator->busy = false;
     end_call(call, status);
-    if (communicator->cause) communicator_fail(communicator); /* It may have come meanwhile. */
+    /* An abort may have come meanwhile, of which the back end has yet to hear. */
+    if (communicator->cause) communicator_fail(communicator, WEIR_FAILED);
 }
 
 static void take_part(pending_call *call, weir_task_context *task) {
@@ -123,7 +124,7 @@ static void end_rank(void *user, weir_status status) {
         int rank = communicator->members.info.first_rank + (int)(own - call->tasks);
         if (!own->ran) error_prefix("rank %d could not start %s", rank, call->header.name);
         pthread_mutex_lock(&communicator->lock);
-        communicator_fail(communicator);
+        communicator_fail(communicator, status);
         pthread_mutex_unlock(&communicator->lock);
     }
     if (atomic_fetch_sub(&call->tasks_left, 1) > 1) return;

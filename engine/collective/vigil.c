@@ -19,7 +19,8 @@ void vigil_excuse(vigil *vigil) {
 
 weir_status vigil_check(const vigil *vigil, const char *awaited) {
     if (vigil->interruption) TRY(vigil->interruption(vigil->user));
-    if ((double)(clock_now() - vigil->counted_from) < vigil->seconds * NS_PER_SECOND) return WEIR_OK;
+    if ((double)(clock_now() - vigil->counted_from) < vigil->seconds * NS_PER_SECOND)
+        return WEIR_OK;
     return fail(WEIR_TIMED_OUT, "timed out after %g s of waiting for %s", vigil->seconds, awaited);
 }
 

@@ -92,7 +92,8 @@ TEST(sim_stages, run_in_order) {
     pthread_join(closer, NULL);
 
     /* Refusal, the task, a call under way, a pending free, a leaked loan, plans, a communicator, a
-     * worker's handles and the device's. The driver objects if its context ends before a pool, an event or a stream.
+     * worker's handles and the device's. The driver objects if its context ends before a pool, an
+     * event or a stream.
      */
     CHECK_CONTAINS(events, "rtcflpmwd");
     CHECK_EQ(sim->findings(), 0);

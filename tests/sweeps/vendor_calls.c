@@ -25,25 +25,28 @@ static const vendor vendors[] = {
     {"cu[A-Z]*", FAULT_DRIVER, 999, true},
     {"cublas*", FAULT_LIBRARY, 14, true},
     {"cudnn*", FAULT_LIBRARY, 4000, true},
+    {"nccl*", FAULT_LIBRARY, 3, true},
     {"nvrtc*", FAULT_LIBRARY, 11, false},
     {"dnnl_*", FAULT_LIBRARY, 5, false},
 };
 
 static const char without_status[] =
-    "*@(ErrorName|ErrorString|StatusName|LtGetVersion|nnGetVersion|_version|_get_size|_query_md)";
-/* The driver's manual lets these refuse nothing but wrong arguments. */
-static const char infallible[] = "@(cuCtxPushCurrent|cuCtxPopCurrent|cuDeviceGet)";
+    "*@(ErrorName|ErrorString|LastError|StatusName|LtGetVersion|nnGetVersion|_version|_get_size|"
+    "_query_md)";
+/* The manuals let these refuse nothing but wrong arguments. */
+static const char infallible[] = "@(cuCtxPushCurrent|cuCtxPopCurrent|cuDeviceGet|ncclGroupStart)";
 /* Nobody can make up for a release that is refused, so one does its work and then reports failure.
  */
-static const char releases[] = "*@([Dd]estroy|Free|Release|Unload)*";
+static const char releases[] = "*@([Dd]estroy|Free|Release|Unload|Abort|GroupEnd)*";
 static const char creations[] = "*[Cc]reate*";
 
 /* Enough for any of the functions: integers and pointers fill their registers and then the stack,
  * floats have registers of their own, and a callee ignores what it does not take. */
 #define PARAMETERS                                                                                 \
     long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k,        \
-        long l, long m, long n, long o, long p, double w, double x, double y, double z
-#define ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, w, x, y, z
+        long l, long m, long n, long o, long p, long q, long r, long s, long t, long u, long v,    \
+        double w, double x, double y, double z
+#define ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y, z
 typedef int any_function(PARAMETERS);
 
 typedef struct relay {

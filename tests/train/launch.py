@@ -32,7 +32,11 @@ sh -c 'echo $$ >"$0.pid"; exec "$@" >"$0.out" 2>"$0.err"' "$at" "$@"
 status=$?; echo $status >"$at.status"; exit $status
 """
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
-MPI_SETTINGS = {"pml": "ob1", "btl_vader_single_copy_mechanism": "none", "odls_base_sigkill_timeout": "0"}  # fmt: skip
+MPI_SETTINGS = {
+    "pml": "ob1",
+    "btl_vader_single_copy_mechanism": "none",
+    "odls_base_sigkill_timeout": "0",
+}
 ON_LOOPBACK = {"btl": "self,vader", "oob_tcp_if_include": "lo", "plm": "isolated"}
 ON_HOSTS = {"btl": "self,tcp", "oob_tcp_if_include": "wire", "btl_tcp_if_include": "wire"}
 # So that each process shows how it ends by itself.
@@ -167,7 +171,9 @@ class Job:
 
     def _ended(self, rank: int) -> Ended:
         status = self.read(rank, "status")
-        return Ended(int(status) if status else None, self.read(rank, "out"), self.read(rank, "err"))
+        return Ended(
+            int(status) if status else None, self.read(rank, "out"), self.read(rank, "err")
+        )
 
     def _errors(self) -> str:
         own = [f"process {rank}: {self.read(rank, 'err')}" for rank in range(self.count)]

@@ -79,8 +79,8 @@ static call_text describe(const call_header *call) {
     }
     call_text described;
     snprintf(described.text, sizeof described.text, "\"%.*s\" (%s of %" PRIu64 " %s%s)",
-             COLLECTIVE_NAME_CAPACITY - 1, call->name, collective_kind_name(call->kind), call->count,
-             weir_dtype_name((weir_dtype)call->dtype), detail);
+             COLLECTIVE_NAME_CAPACITY - 1, call->name, collective_kind_name(call->kind),
+             call->count, weir_dtype_name((weir_dtype)call->dtype), detail);
     return described;
 }
 
@@ -91,7 +91,8 @@ static weir_status agree(cpu_rank *self, const call_header *call, vigil *vigil) 
     TRY(await_request(self, vigil));
     for (int rank = 1; rank < self->rank_count; rank++) {
         if (memcmp(&self->headers[rank], self->headers, offsetof(call_header, name)) == 0) continue;
-        return fail(WEIR_FAILED, "the ranks' calls do not match: rank 0 is in %s, but rank %d in %s",
+        return fail(WEIR_FAILED,
+                    "the ranks' calls do not match: rank 0 is in %s, but rank %d in %s",
                     describe(self->headers).text, rank, describe(&self->headers[rank]).text);
     }
     return WEIR_OK;

@@ -118,14 +118,16 @@ weir_status mpi_session_join(const weir_job *job, const vigil *vigil, mpi_seat *
     static bool has_failed;
     pid_t earlier = 0;
     if (!atomic_compare_exchange_strong(&first_caller, &earlier, getpid()) && earlier != getpid()) {
-        return fail(WEIR_UNSUPPORTED, "MPI does not work in the fork of a process that has used it");
+        return fail(WEIR_UNSUPPORTED,
+                    "MPI does not work in the fork of a process that has used it");
     }
     pthread_mutex_lock(&session.lock);
     session.process = getpid();
     session.timeout_seconds = vigil->seconds;
-    weir_status status = has_failed ? fail(WEIR_FAILED, "an earlier attempt to join has failed, and "
-                                                        "MPI cannot start again in this process")
-                                    : join(job, vigil, out);
+    weir_status status = has_failed
+                             ? fail(WEIR_FAILED, "an earlier attempt to join has failed, and "
+                                                 "MPI cannot start again in this process")
+                             : join(job, vigil, out);
     if (status != WEIR_OK) has_failed = session.broken = true;
     pthread_mutex_unlock(&session.lock);
     return status;

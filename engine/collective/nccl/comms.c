@@ -151,7 +151,8 @@ static weir_status init_rank(member *own, int rank, int rank_count, const ncclUn
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
     TRY(gpu.enter(own->context));
-    weir_status status = NCCL_CALL(ncclCommInitRankConfig, &own->comm, rank_count, *id, rank, &config);
+    weir_status status =
+        NCCL_CALL(ncclCommInitRankConfig, &own->comm, rank_count, *id, rank, &config);
     gpu.leave();
     return status;
 }

@@ -80,7 +80,8 @@ static weir_status issue(const call_header *call, const rank_part *part, ncclCom
     const void *from = part->input;
     void *to = part->output;
     switch (call->kind) {
-    case WEIR_BROADCAST: return NCCL_CALL(ncclBroadcast, from, to, count, type, call->root, comm, on);
+    case WEIR_BROADCAST:
+        return NCCL_CALL(ncclBroadcast, from, to, count, type, call->root, comm, on);
     case WEIR_ALL_GATHER: return NCCL_CALL(ncclAllGather, from, to, count, type, comm, on);
     case WEIR_REDUCE_SCATTER:
         return NCCL_CALL(ncclReduceScatter, from, to, count, type, operation, comm, on);
@@ -141,6 +142,24 @@ static void await_stop(gpu_ranks *self, const local_rank *rank, bool marked) {
     }
 }
 
+/* NCCL has errors of its own for a dead context. */
+static failure *find_cause(const gpu_ranks *self, weir_status status) {
+    failure *symptom = failure_capture(status);
+    for (size_t i = 0; i < self->count && self->ranks[i].device; i++) {
+        failure *fault = device_probe(self->ranks[i].device);
+        if (!fault) continue;
+        failure_release(symptom);
+        return failure_retain(fault);
+    }
+    return symptom;
+}
+
+static weir_status report_and_release(failure *cause) {
+    weir_status status = failure_report(cause);
+    failure_release(cause);
+    return status;
+}
+
 static weir_status run(backend *base, const call_header *call, const rank_part *parts,
                        vigil *vigil) {
     gpu_ranks *self = (gpu_ranks *)base;
@@ -151,12 +170,10 @@ static weir_status run(backend *base, const call_header *call, const rank_part *
     if (status == WEIR_OK) status = await_completion(self, vigil, &marked);
     if (status == WEIR_OK) return WEIR_OK;
 
-    failure *cause = failure_capture(status);
+    failure *cause = find_cause(self, status);
     abort_ranks(base, NULL);
     for (size_t i = 0; i < self->count; i++) await_stop(self, &self->ranks[i], marked);
-    status = failure_report(cause);
-    failure_release(cause);
-    return status;
+    return report_and_release(cause);
 }
 
 static void destroy(backend *base) {
@@ -194,7 +211,8 @@ static weir_status join(const membership *members, vigil *vigil, backend **out) 
     self->patience.interruption = interrupt_at_close_deadline;
     self->patience.user = members->engine;
     *out = &self->base;
-    return start(self, vigil);
+    weir_status status = start(self, vigil);
+    return status == WEIR_OK ? WEIR_OK : report_and_release(find_cause(self, status));
 }
 
 const backend_vendor nccl_vendor = {&nccl_library, join};

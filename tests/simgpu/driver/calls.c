@@ -42,6 +42,20 @@ void sim_unlock(const int *held) {
     if (--lock_depth == 0) pthread_mutex_unlock(&mutex);
 }
 
+void simgpu_lock(void) {
+    sim_lock();
+}
+
+void simgpu_unlock(void) {
+    sim_unlock(NULL);
+}
+
+void sim_pause(void) {
+    pthread_mutex_unlock(&mutex);
+    usleep(200);
+    pthread_mutex_lock(&mutex);
+}
+
 static uint64_t number_from(const char *variable, uint64_t fallback, uint64_t limit) {
     const char *text = getenv(variable);
     if (!text || !*text) return fallback;

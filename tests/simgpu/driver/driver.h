@@ -21,6 +21,8 @@ typedef enum requirement { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT } requiremen
 
 int sim_lock(void);
 void sim_unlock(const int *held);
+/* Lets other threads in for a moment, however often this one holds the lock. */
+void sim_pause(void);
 CUresult sim_enter(const char *function, requirement needs);
 
 /* Holds the lock until the enclosing function returns. */
@@ -133,6 +135,7 @@ struct operation {
     /* An error kills the context. Not called once the context is dead. */
     CUresult (*run)(operation *self);
     void (*cleanup)(operation *self);
+    bool (*is_ready)(const operation *self); /* optional: it waits for other devices too */
     CUresult planted_fault;
     footprint touched;
     stream *queue;
@@ -160,7 +163,7 @@ typedef struct polls {
 stream *sim_open_stream(context *owner, bool blocking);
 void *sim_new_operation(size_t size, const char *name, CUresult (*run)(operation *));
 void sim_enqueue(stream *queue, operation *work);
-/* Runs all that `clock` covers, and lets the host know. */
+/* Runs all that `clock` covers, and lets the host know. Behind a collective it may pause. */
 void sim_wait(const vector_clock *clock);
 /* As sim_wait if that work has run or has been asked about often enough; otherwise false. */
 bool sim_poll(const vector_clock *clock, polls *so_far);

@@ -19,6 +19,7 @@ static VECTOR(object *) table;
 static VECTOR(size_t) free_places;
 static uintptr_t serial;
 static size_t descriptor_count;
+static int blocked_calls;
 
 static size_t place_of(const void *handle) {
     return (uintptr_t)handle & ((1U << PLACE_BITS) - 1);
@@ -66,6 +67,11 @@ void simgpu_count_descriptors(int change) {
     descriptor_count += (size_t)change;
 }
 
+void simgpu_count_blocked_calls(int change) {
+    LOCK();
+    blocked_calls += change;
+}
+
 /* Descriptors belong to no context. */
 static size_t count_owned(const context *owner, simgpu_object kind) {
     if (!owner) return kind == SIMGPU_DESCRIPTOR ? descriptor_count : 0;
@@ -89,6 +95,7 @@ size_t sim_live(simgpu_object kind) {
 }
 
 void sim_report_leaks(const context *owner, const char *when) {
+    if (blocked_calls) return;
     if (owner && owner->fault) return; /* a dead context refuses to free anything */
     for (int kind = 0; kind < SIMGPU_ANY_OBJECT; kind++) {
         size_t count = count_owned(owner, (simgpu_object)kind);

@@ -4,10 +4,13 @@
 
 /* How often a query is told "not ready" before it makes the work run. */
 enum { IDLE_POLLS = 2 };
+/* How long a synchronisation may stand behind a collective. */
+enum { DEADLOCK_MS = 30000 };
 
 static stream streams[MAX_STREAMS];
 static int slots_used;
 static unsigned streams_opened;
+static vector_clock collectives; /* covers every operation that waits for other devices */
 
 /* A slot's ticks carry on from its last stream, all of whose work the host has seen finish. */
 stream *sim_open_stream(context *owner, bool blocking) {
@@ -52,17 +55,39 @@ static void run_head(stream *queue) {
     free(work);
 }
 
-/* Runs one operation: in the lazy order the one on the newest stream that `goal` needs, in a
- * seeded order any. */
-static void step(const vector_clock *goal) {
+static bool is_held_up(const stream *queue) {
+    return queue->head->is_ready && !queue->owner->fault && !queue->head->is_ready(queue->head);
+}
+
+/* Runs one operation, if it can: in the lazy order the one on the newest stream that `goal` needs,
+ * in a seeded order any. */
+static bool step(const vector_clock *goal) {
     stream *ready[MAX_STREAMS];
     size_t count = 0;
     for (int slot = 0; slot < slots_used; slot++) {
         stream *queue = &streams[slot];
         if (!queue->head || (!sim_settings.seed && queue->finished >= goal->ticks[slot])) continue;
-        if (has_run(&queue->head->clock, slot)) ready[count++] = queue;
+        if (has_run(&queue->head->clock, slot) && !is_held_up(queue)) ready[count++] = queue;
     }
     if (count) run_head(ready[sim_settings.seed ? sim_random(count) : count - 1]);
+    return count > 0;
+}
+
+/* False if a collective holds it up, even after this process's other ranks have done their part. */
+static bool run_through(const vector_clock *goal) {
+    while (!has_run(goal, -1))
+        if (!step(goal) && !step(&collectives)) return false;
+    return true;
+}
+
+static void break_deadlock(void) {
+    for (int slot = 0; slot < slots_used; slot++) {
+        const stream *queue = &streams[slot];
+        if (!queue->head || !is_held_up(queue)) continue;
+        simgpu_report("deadlock: the host has waited %d s behind %s (stream %u)",
+                      DEADLOCK_MS / 1000, queue->head->name, queue->number);
+        queue->owner->fault = CUDA_ERROR_LAUNCH_TIMEOUT;
+    }
 }
 
 /* Averages less than one operation a call, so that queues still build up. */
@@ -87,6 +112,7 @@ void sim_enqueue(stream *queue, operation *work) {
     work->queue = queue;
     work->tick = ++queue->clock.ticks[queue->slot];
     work->clock = queue->clock;
+    if (work->is_ready) sim_merge_clock(&collectives, &work->clock);
     *(queue->head ? &queue->tail->next : &queue->head) = work;
     queue->tail = work;
     drift();
@@ -103,8 +129,10 @@ static void forget_settled_work(void) {
 }
 
 void sim_wait(const vector_clock *clock) {
-    while (!has_run(clock, -1)) step(clock);
-    sim_merge_clock(&sim_host_clock, clock);
+    const vector_clock goal = *clock;
+    for (double start = sim_milliseconds(); !run_through(&goal); sim_pause())
+        if (sim_milliseconds() - start > DEADLOCK_MS) break_deadlock();
+    sim_merge_clock(&sim_host_clock, &goal);
     forget_settled_work();
 }
 
@@ -121,7 +149,7 @@ static bool is_too_soon(polls *so_far) {
 bool sim_poll(const vector_clock *clock, polls *so_far) {
     sim_thread_polling(true);
     drift();
-    if (!has_run(clock, -1) && is_too_soon(so_far)) return false;
+    if (!has_run(clock, -1) && (is_too_soon(so_far) || !run_through(clock))) return false;
     *so_far = (polls){0};
     sim_wait(clock);
     return true;

@@ -129,8 +129,15 @@ static CUresult run_job(operation *self) {
     return CUDA_SUCCESS;
 }
 
-static void free_arguments(operation *self) {
-    free(((job_operation *)self)->arguments);
+static bool is_job_ready(const operation *self) {
+    const job_operation *work = (const job_operation *)self;
+    return work->job.is_ready(work->arguments);
+}
+
+static void end_job(operation *self) {
+    job_operation *work = (job_operation *)self;
+    if (work->job.end) work->job.end(work->arguments);
+    free(work->arguments);
 }
 
 CUresult simgpu_submit(void *handle, CUstream on, const simgpu_job *job) {
@@ -145,7 +152,8 @@ CUresult simgpu_submit(void *handle, CUstream on, const simgpu_job *job) {
         return CUDA_ERROR_INVALID_CONTEXT;
     }
     job_operation *work = sim_new_operation(sizeof *work, job->name, run_job);
-    work->base.cleanup = free_arguments;
+    work->base.cleanup = end_job;
+    if (job->is_ready) work->base.is_ready = is_job_ready;
     work->base.planted_fault = sim_planted_fault();
     work->job = *job;
     work->arguments = copy_of(job->arguments, job->arguments_size);

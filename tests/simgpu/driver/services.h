@@ -13,6 +13,12 @@ void simgpu_report(const char *format, ...) PRINTF_LIKE(1, 2);
 unsigned simgpu_refusals(void);
 void simgpu_count_descriptors(int change);
 
+/* The driver's lock, for a library whose jobs share state with its calls. It is recursive. */
+void simgpu_lock(void);
+void simgpu_unlock(void);
+/* While a call is blocked, what the program has not freed is no leak. */
+void simgpu_count_blocked_calls(int change);
+
 /* A library's handle belongs to the context that is current when it is opened, and holds a stream.
  * Opening gives NULL without a usable context. A stale handle is a finding, and gives false. */
 void *simgpu_open_handle(void);
@@ -53,6 +59,10 @@ typedef struct simgpu_job {
     const char *name;
     /* Gets a copy of `arguments`, and where the host can reach each operand. */
     void (*run)(const void *arguments, void *const *operands);
+    /* Optional, for work that waits for other devices. It holds up its stream until `is_ready`.
+     * `end` is called once it has run or been dropped. All three are called with the lock. */
+    bool (*is_ready)(const void *arguments);
+    void (*end)(const void *arguments);
     const void *arguments;
     size_t arguments_size;
     simgpu_operand operands[SIMGPU_MAX_OPERANDS];

@@ -1,0 +1,10 @@
+add_executable(collective_rank rank.c ../engine/collective/cases.c)
+target_link_libraries(collective_rank PRIVATE weir::weir)
+target_include_directories(collective_rank PRIVATE ${PROJECT_SOURCE_DIR})
+
+if(WEIR_WITH_MPI AND WEIR_mpi_LIBRARY)
+  add_executable(collective_mpi_owner mpi_owner.c ../engine/collective/cases.c)
+  target_link_libraries(collective_mpi_owner PRIVATE weir::weir ${WEIR_mpi_LIBRARY})
+  target_include_directories(collective_mpi_owner PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(collective_mpi_owner SYSTEM PRIVATE ${WEIR_mpi_INCLUDE_DIR})
+endif()
