@@ -103,8 +103,9 @@ static bool plans(const op_call *call, bool fused) {
              desc_text(&call->inputs[PRODUCT_WEIGHT]).text, fused ? "fused" : "bare",
              graph.engine_index, graph.workspace_bytes, status ? weir_last_error() : "planned");
     bool uses_tensor_cores = status == WEIR_OK && check_engine(&graph);
-    /* For a small batch, cuDNN may think another engine faster. */
-    if (!call->attrs->conv.in_bfloat16 || call->inputs->dims[0] >= LARGE_BATCH) {
+    /* Where there is little to multiply, cuDNN may think another engine faster. */
+    tensor_desc w = call->op == OP_CONV ? call->inputs[PRODUCT_WEIGHT] : forward_conv_of(call).w;
+    if (!call->attrs->conv.in_bfloat16 || (call->inputs->dims[0] >= LARGE_BATCH && w.dims[2] > 1)) {
         CHECK_EQ(uses_tensor_cores, call->attrs->conv.in_bfloat16);
     }
     cudnn_graph_free(&graph);

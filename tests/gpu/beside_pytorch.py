@@ -14,6 +14,14 @@ from tests.bench.race import Tensors, race, timing_cells, timing_columns
 # find and load NVIDIA's libraries by itself.
 
 
+def configure_pytorch() -> None:
+    import torch
+
+    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+
+
 @dataclass(frozen=True)
 class TorchEngine:
     name: str
@@ -21,11 +29,7 @@ class TorchEngine:
     tiny: bool
 
     def prepare(self) -> None:
-        import torch
-
-        torch.backends.cuda.matmul.allow_tf32 = False
-        torch.backends.cudnn.allow_tf32 = False
-        torch.backends.cudnn.benchmark = True
+        configure_pytorch()
 
     def load(self, inputs: Tensors) -> Callable[[], Tensors]:
         import torch

@@ -31,14 +31,15 @@ def schedule(simgpu: Path | None) -> list[Step]:
             for name in steps.EXAMPLES
         ),
         *(
-            (f"compute-sanitizer {tool}", 40, partial(steps.sanitize, tool, rehearsal))
+            (f"compute-sanitizer {tool}", 35, partial(steps.sanitize, tool, rehearsal))
             for tool in steps.SANITIZER_OPTIONS
         ),
         ("Planted bugs under memcheck", 8, partial(steps.find_planted_bugs, simgpu)),
         *(
-            (f"{model} beside PyTorch", 80, partial(steps.beside_pytorch, model, rehearsal))
+            (f"{model} beside PyTorch", 55, partial(steps.beside_pytorch, model, rehearsal))
             for model in ("resnet50", "encoder")
         ),
+        ("Training beside PyTorch", 70, partial(steps.train_beside_pytorch, rehearsal)),
     ]
 
 
@@ -46,7 +47,7 @@ def set_environment(simgpu: Path | None, cache: str) -> None:
     # A host may have NVIDIA's libraries only inside the wheels that PyTorch brought.
     wheels = importlib.util.find_spec("nvidia")
     roots = (wheels and wheels.submodule_search_locations) or []
-    in_wheels = [Path(root, name, "lib") for root in roots for name in ("cu13", "cudnn")]
+    in_wheels = [Path(root, name, "lib") for root in roots for name in ("cu13", "cudnn", "nccl")]
     folders = [simgpu, os.environ.get("WEIR_LIBRARY_PATH"), *filter(Path.is_dir, in_wheels)]
     os.environ.update(
         WEIR_LIBRARY_PATH=":".join(str(folder) for folder in folders if folder),

@@ -26,6 +26,7 @@ PLANTED = str(FOLDER / "bin" / "planted")
 SANITIZER_SUBSET = (
     "gpu_*-gpu_driver.*:gpu_arithmetic.*:gpu_threads.*:gpu_cublaslt.*:gpu_cudnn.*"
     ":gpu_cublas.*:gpu_kernel_cache.*:gpu_program.*:*error*:*fault*"
+    ":gpu_training.all_gpus*"  # NCCL probes the driver with calls that fail.
     ":gpu_out_of_memory.*:*starpu_38*:*mx_2981*"  # These are long, and launch little.
 )
 SANITIZER_OPTIONS = {
@@ -220,12 +221,20 @@ def find_planted_bugs(simgpu: Path | None, deadline: float) -> Outcome:
     return Outcome(Verdict.PASSED, f"found {' and '.join(PLANTED_BUGS)}")
 
 
-def beside_pytorch(model: str, rehearsal: bool, deadline: float) -> Outcome:
+def compare(program: Sequence[str], agreement: str, rehearsal: bool, deadline: float) -> Outcome:
     missing = [name for name in ("torch", "timm", "onnx") if not importlib.util.find_spec(name)]
     if missing:
         return Outcome(Verdict.NOT_RUN, f"this host's Python lacks {', '.join(missing)}")
-    command = [sys.executable, "-W", "ignore", "-m", "tests.gpu.beside_pytorch", model]
+    command = [sys.executable, "-W", "ignore", "-m", *program]
     run = execute(command + ["--rehearse"] * rehearsal, deadline)
     if run.status != 0:
         return Outcome(Verdict.FAILED, "the comparison failed", run.describe("It"))
-    return Outcome(Verdict.PASSED, "the outputs agree", run.output)
+    return Outcome(Verdict.PASSED, agreement, run.output)
+
+
+def beside_pytorch(model: str, rehearsal: bool, deadline: float) -> Outcome:
+    return compare(["tests.gpu.beside_pytorch", model], "the outputs agree", rehearsal, deadline)
+
+
+def train_beside_pytorch(rehearsal: bool, deadline: float) -> Outcome:
+    return compare(["tests.gpu.training"], "the losses agree", rehearsal, deadline)

@@ -60,6 +60,7 @@ def test_rehearsal(folder, simgpu):
     assert "| compute-sanitizer memcheck | not run |" in report
     assert "| Planted bugs under memcheck | passed |" in report
     assert "| encoder beside PyTorch | not run |" in report
+    assert "| Training beside PyTorch | not run |" in report
 
 
 @pytest.mark.nightly
@@ -68,6 +69,8 @@ def test_rehearsal_beside_pytorch(folder, simgpu):
     assert status == 0, report
     assert "| resnet50 | 2 | agree |\n" in report
     assert "| encoder | 2 | agree |\n" in report
+    for row in ("fp32 | 1 | PyTorch", "bf16 | 1 | PyTorch", "fp32 | 2 | Weir on one GPU"):
+        assert f"| {row} | agree |\n" in report
     assert "speed" not in report
 
 

@@ -1,5 +1,7 @@
 """PyTorch models with seeded weights, so that a host with no network can export them."""
 
+from itertools import pairwise
+
 import timm
 import torch
 from torch import nn
@@ -44,6 +46,39 @@ class Encoder(nn.Module):
         for layer in self.layers:
             x = layer(x, bias)
         return x
+
+
+def normalised_conv(channels: int, filters: int, side: int, stride: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(channels, filters, side, stride, side // 2, bias=False), nn.BatchNorm2d(filters)
+    )
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, channels: int, filters: int) -> None:
+        super().__init__()
+        stride = filters // channels
+        self.first = normalised_conv(channels, filters, 3, stride)
+        self.second = normalised_conv(filters, filters, 3, 1)
+        self.bypass = normalised_conv(channels, filters, 1, stride) if stride > 1 else nn.Identity()
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.relu_(self.second(torch.relu_(self.first(x))) + self.bypass(x))
+
+
+def seeded_resnet18(tiny: bool) -> nn.Module:
+    """For training. The tiny one has two narrow blocks."""
+    torch.manual_seed(0)
+    widths = [8, 8, 16] if tiny else [64, 64, 64, 128, 128, 256, 256, 512, 512]
+    return nn.Sequential(
+        normalised_conv(3, widths[0], 7, 2),
+        nn.ReLU(inplace=True),
+        nn.MaxPool2d(3, 2, 1),
+        *(ResidualBlock(*pair) for pair in pairwise(widths)),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(widths[-1], 1000),
+    )
 
 
 def seeded_model(name: str, tiny: bool) -> nn.Module:
