@@ -16,8 +16,7 @@ weir_status cuda_prepare_stages(kernel_setup *setup, const cuda_stage *stages, i
         return status;
     }
     setup->state = state;
-    snprintf(setup->detail, sizeof setup->detail, "%s%s", stages[0].entry.name,
-             count > 1 ? ", and more" : "");
+    snprintf(setup->detail, sizeof setup->detail, "%s, 1 of %d", stages[0].entry.name, count);
     return WEIR_OK;
 }
 

@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "kernels/cuda/launch.h"
+#include "kernels/batch_norm/batch_norm.h"
+#include "kernels/conv_grad/conv_grad.h"
+#include "kernels/cuda/stages.h"
 #include "tests/kernels/conformance/trial.h"
 
 /* The kernel that `prepare_watched` stands in for, and what it chose. */
@@ -16,8 +18,11 @@ enum { ANY_GRID = 0 };
 static weir_status prepare_watched(kernel_setup *setup) {
     TRY(watched->prepare(setup));
     snprintf(chosen, sizeof chosen, "%s", setup->detail);
-    if (most_blocks) {
-        cuda_grid *grid = &((cuda_launch *)setup->state)->grid;
+    if (!most_blocks) return WEIR_OK;
+    cuda_launch *only = setup->state;
+    cuda_stages *stages = watched->release == cuda_release_stages ? setup->state : NULL;
+    for (int i = 0; i < (stages ? stages->count : 1); i++) {
+        cuda_grid *grid = &(stages ? stages->launches[i] : only)->grid;
         grid->blocks = MIN(grid->blocks, most_blocks);
     }
     return WEIR_OK;
@@ -30,7 +35,8 @@ static int run_trials(op_id op, trial_generator *generate, int count, int64_t bl
     most_blocks = blocks;
     test_require_gpus(1);
     for (const kernel *const *rung = op_get(op)->cuda; *rung; rung++) watched = *rung;
-    CHECK(!most_blocks || watched->run == cuda_run_launch);
+    CHECK(!most_blocks || watched->run == cuda_run_launch ||
+          watched->release == cuda_release_stages);
     kernel watcher = {watched->name, prepare_watched, watched->run, watched->release};
     weir_engine *engine = NULL;
     CHECK_OK(weir_engine_create(NULL, &engine));
@@ -120,4 +126,49 @@ static void generate_long_rows(trial *trial) {
 TEST(gpu_paths, long_rows) {
     CHECK(run_trials(OP_SOFTMAX, generate_long_rows, 42, ANY_GRID, "x4") >= 7);
     CHECK(run_trials(OP_LAYER_NORM, generate_long_rows, 42, ANY_GRID, "x4") >= 7);
+}
+
+/* Many parts to merge, and more channels than a block spans, each with and without vectors. */
+static void generate_large_batches(trial *trial) {
+    static const int64_t shapes[][2] = {{4700, 16}, {600, 33}, {70, 260}};
+    const int64_t *shape = shapes[trial->number % COUNT_OF(shapes)];
+    tensor_desc x = {.dtype = WEIR_FLOAT32, .rank = 2, .dims = {shape[0], shape[1]}};
+    tensor_desc list = {.dtype = WEIR_FLOAT32, .rank = 1, .dims = {shape[1]}};
+    bool forward = trial->call.op == OP_BATCH_NORM;
+    int x_index = forward ? BATCH_NORM_X : BATCH_NORM_GRAD_X;
+    if (!forward) set_input(trial, BATCH_NORM_GRAD_DY, &x, -1, 1);
+    float *values = set_input(trial, x_index, &x, -1, 1);
+    /* The parts' means differ, and the first row lies far from all of them. */
+    for (int64_t i = 0; i < desc_count(&x); i++) {
+        values[i] += forward && i < shape[1] ? 20 : (float)i / (float)desc_count(&x);
+    }
+    for (int i = x_index + 1; i < op_get(trial->call.op)->min_inputs; i++) {
+        set_input(trial, i, &list, 0.5, 1);
+    }
+    trial->attrs.batch_norm.epsilon = 1e-5f;
+    trial->relative = 1e-5;
+    trial->absolute = 1e-5;
+    trial->later_absolute = forward ? 0 : 2e-7 * (double)shape[0];
+}
+
+TEST(gpu_paths, large_batch_norms) {
+    CHECK(run_trials(OP_BATCH_NORM, generate_large_batches, 3, 1, "x4") > 0);
+    CHECK(run_trials(OP_BATCH_NORM_GRAD, generate_large_batches, 3, 1, "x4") > 0);
+}
+
+static void generate_long_weight_gradients(trial *trial) {
+    int64_t length = 100 + pick(trial, 0, 30);
+    tensor_desc x = {.dtype = WEIR_FLOAT32, .rank = 3, .dims = {3, 4, length}};
+    trial->attrs.conv = (conv_attrs){
+        .window = {.padding = PADDING_SAME_UPPER, .strides = {1}, .dilations = {2}}, .groups = 2};
+    set_input(trial, CONV_GRAD_DY, &x, -1, 1);
+    set_input(trial, CONV_GRAD_FACTOR, &x, -1, 1);
+    memcpy(set_input_bits(trial, CONV_GRAD_SIZES, &(tensor_desc){.dtype = WEIR_INT64, 1, {3}}),
+           (int64_t[]){4, 2, 3}, 3 * sizeof(int64_t));
+    trial->absolute = 2e-5;
+}
+
+TEST(gpu_paths, weight_gradients_in_parts) {
+    CHECK_EQ(run_trials(OP_CONV_GRAD_WEIGHT, generate_long_weight_gradients, 3, ANY_GRID, "of 2"),
+             3);
 }
