@@ -191,7 +191,7 @@ static weir_status copy_node(copier *c, const onnx_node *node, int number) {
 
 /* The field begins at `at`. */
 static weir_status copy_field(copier *c, uint64_t at, const wire_field *field) {
-    while (c->next_edit < c->edits_end && c->next_edit->message.begin < at) c->next_edit++;
+    while (c->next_edit < c->edits_end && c->next_edit->message.begin <= at) c->next_edit++;
     const edit *change = c->next_edit;
     int number = (int)(field->tag >> 3);
     if (change == c->edits_end || change->message.begin >= field->span.end) {
