@@ -16,7 +16,12 @@ weir_status cuda_prepare_stages(kernel_setup *setup, const cuda_stage *stages, i
         return status;
     }
     setup->state = state;
-    snprintf(setup->detail, sizeof setup->detail, "%s, 1 of %d", stages[0].entry.name, count);
+    const char *name = stages[0].entry.name;
+    if (count == 1) {
+        snprintf(setup->detail, sizeof setup->detail, "%s", name);
+    } else {
+        snprintf(setup->detail, sizeof setup->detail, "%s, first of %d", name, count);
+    }
     return WEIR_OK;
 }
 

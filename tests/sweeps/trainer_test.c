@@ -65,3 +65,41 @@ TEST(sweep, trainer) {
 TEST(sweep, trainer_on_two_gpus) {
     sweep_trainer(2);
 }
+
+/* Batch norm leaves only its bias of equal inputs, and the convolution adds four of those. */
+static weir_status train_a_cnn(attempt *at) {
+    static float ones[] = {1, 1, 1, 1, 1, 1, 1, 1}, zeros[] = {0, 0};
+    TRY(weir_tensor_wrap(at->engine, &FLOATS(2, 2, 2), ones, NULL, NULL, &at->tensors[0]));
+    TRY(weir_tensor_wrap(at->engine, &FLOATS(2), zeros, NULL, NULL, &at->tensors[1]));
+    weir_trainer_options options = {sizeof options,
+                                    &at->device,
+                                    1,
+                                    .loss = WEIR_LOSS_SQUARED_ERROR,
+                                    .learning_rate = 1,
+                                    .precision = WEIR_PRECISION_BF16};
+    weir_trainer *trainer;
+    const weir_batch_result *result;
+    TRY(weir_trainer_load(at->engine, at->user, &options, &trainer));
+    weir_status status = submit(at, trainer, WEIR_BATCH_UPDATE);
+    if (status == WEIR_OK) status = weir_trainer_wait(trainer, &result);
+    double loss = status == WEIR_OK ? result->loss : 0;
+    weir_trainer_release(trainer);
+    TRY(status);
+    EXPECT(loss == 3 * 3);
+    return WEIR_OK;
+}
+
+TEST(sweep, a_cnn_in_bfloat16_on_a_gpu) {
+    onnx_writer model = onnx_write_begin(17);
+    onnx_write_input(&model, "x", WEIR_FLOAT32, "n,2,2");
+    onnx_write_tensor(&model, "scale", WEIR_FLOAT32, "2", LIST(float, 1, 1));
+    onnx_write_tensor(&model, "bias", WEIR_FLOAT32, "2", LIST(float, 0.75F, 0.75F));
+    onnx_write_tensor(&model, "mean", WEIR_FLOAT32, "2", LIST(float, 0, 0));
+    onnx_write_tensor(&model, "variance", WEIR_FLOAT32, "2", LIST(float, 1, 1));
+    onnx_write_tensor(&model, "w", WEIR_FLOAT32, "1,2,2", LIST(float, 1, 1, 1, 1));
+    onnx_write_node(&model, "BatchNormalization", "x,scale,bias,mean,variance", "normal", NULL);
+    onnx_write_node(&model, "Conv", "normal,w", "sum", NULL);
+    onnx_write_node(&model, "MaxPool", "sum", "y", "kernel_shape=[1]");
+    onnx_write_output(&model, "y");
+    SWEEP(train_a_cnn, .user = (void *)onnx_write_end(&model, "cnn.onnx"), .gpus = 1);
+}

@@ -86,7 +86,7 @@ trial_generator generate_unary_grad, generate_softmax_grad, generate_layer_norm_
     generate_dropout, generate_cross_entropy;
 
 /* Prepares `kernel` for the trial, runs it twice at different addresses, and checks everything it
- * wrote. On the CPU, both runs must give the same bits. WEIR_OK with `*accepted` false means that
+ * wrote. Both runs must give the same bits. WEIR_OK with `*accepted` false means that
  * it declined. */
 weir_status trial_run(const trial *trial, weir_engine *engine, weir_device device, int threads,
                       const kernel *kernel, bool *accepted);

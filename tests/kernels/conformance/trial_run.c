@@ -117,11 +117,11 @@ static weir_status check_verdict(const trial *trial, bool gpu, weir_status statu
     return WEIR_OK;
 }
 
-static weir_status check_result(attempt *attempt, bool gpu, int output, const char *result) {
+static weir_status check_result(attempt *attempt, int output, const char *result) {
     TRY(trial_compare(attempt->trial, output, result));
     const char **first = &attempt->first_results[output];
     if (!*first) *first = result;
-    if (gpu || !memcmp(*first, result, attempt->trial->output_bytes[output])) return WEIR_OK;
+    if (!memcmp(*first, result, attempt->trial->output_bytes[output])) return WEIR_OK;
     return fail(WEIR_FAILED, "output %d differs from run to run", output);
 }
 
@@ -174,7 +174,7 @@ static weir_status run(weir_task_context *task, void *user) {
     }
     for (int i = 0; i < call->output_count; i++) {
         TRY(download(task, attempt, &outputs[i], GUARD_BYTES, "outside its output", &after));
-        if (!trial->bad_data) TRY(check_result(attempt, on_gpu(task), i, after + GUARD_BYTES));
+        if (!trial->bad_data) TRY(check_result(attempt, i, after + GUARD_BYTES));
     }
     return WEIR_OK;
 }
