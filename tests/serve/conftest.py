@@ -24,3 +24,9 @@ def serve(weir, repository):
             )
 
         yield start
+
+
+@pytest.fixture
+def threaded_engine(monkeypatch):
+    """For a test that holds one request while others run. The serial engine does one at a time."""
+    monkeypatch.setenv("WEIR_ENGINE", "threaded")

@@ -192,6 +192,7 @@ def test_damaged_requests_harm_no_neighbour_in_the_batch(serve, repository):
     wait_until(lambda: held(server) == 0)
 
 
+@pytest.mark.usefixtures("threaded_engine")
 def test_a_full_queue_and_a_timeout_are_503(serve, repository):
     policy = "default_queue_policy { max_queue_size: 2 allow_timeout_override: true }"
     batching = f"dynamic_batching {{ max_queue_delay_microseconds: 3600000000 {policy} }}"

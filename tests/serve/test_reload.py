@@ -121,6 +121,7 @@ def test_a_failed_reload_keeps_every_old_version(serve, repository):
 
 
 @pytest.mark.parametrize("action", ["load", "unload"])
+@pytest.mark.usefixtures("threaded_engine")
 def test_a_request_finishes_on_the_model_that_took_it(serve, repository, action):
     repository.add("m", scale(2), HELD)
     server = serve(*EXPLICIT, "--load-model", "m")

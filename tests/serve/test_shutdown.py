@@ -29,6 +29,7 @@ def start_endless_run(server, connection):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.usefixtures("threaded_engine")
 def test_ready_fails_first_then_work_is_refused_and_what_was_accepted_is_answered(
     serve, repository, number
 ):
