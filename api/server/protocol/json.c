@@ -93,7 +93,7 @@ static bool take_escape(reader *reader, uint32_t *code) {
     static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
     if (!take(reader, "u")) {
         const char *letter =
-            reader->at < reader->end ? memchr(letters, *reader->at, strlen(letters)) : NULL;
+            reader->at < reader->end ? memchr(letters, *reader->at, sizeof letters - 1) : NULL;
         if (!letter) return false;
         reader->at++;
         *code = (uint32_t)meanings[letter - letters];

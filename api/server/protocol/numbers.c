@@ -15,7 +15,8 @@ static const double powers_of_ten[] = {DECADE(0), DECADE(1), DECADE(2),
 enum { LARGEST_POWER = 59, LARGEST_EXACT_POWER = 22 };
 
 static double scale(double value, int64_t exponent) {
-    return exponent < 0 ? value / powers_of_ten[-exponent] : value * powers_of_ten[exponent];
+    double power = powers_of_ten[llabs(exponent)];
+    return exponent < 0 ? value / power : value * power;
 }
 
 /* Whether every value within a few steps of this double rounds to one normal float. */
