@@ -136,3 +136,17 @@ TEST(rules, claim_nothing_that_depends_on_a_symbol) {
     CHECK(free_form.desc.dims[0] != free_form.desc.dims[1]);
     workbench_clear();
 }
+
+TEST(rules, refuse_gradients_that_do_not_fit_their_forward_pass) {
+    const op_attrs conv = {.conv = {.window = even_window(2, 1, 0), .groups = 1}};
+    value x = SHAPED(1, 4, 8), w = SHAPED(6, 4, 3), dy = SHAPED(1, 6, 3);
+    CHECK_DIMS(APPLY(OP_CONV_GRAD_INPUT, &conv, dy, w, INTS(1, 4, 7)), 1, 4, 7);
+    CHECK_DIMS(APPLY(OP_CONV_GRAD_WEIGHT, &conv, dy, x, INTS(6, 4, 3)), 6, 4, 3);
+    INVALID("the gradient is float32[1,6,3], not float32[1,6,4]", OP_CONV_GRAD_INPUT, &conv, dy, w,
+            INTS(1, 4, 9));
+    INVALID("the addend is float32[1,4,8]", OP_CONV_GRAD_INPUT, &conv, dy, w, INTS(1, 4, 7), x);
+    INVALID("do not fit the filter", OP_CONV_GRAD_WEIGHT, &conv, dy, x, INTS(6, 5, 3));
+    INVALID("have a negative one", OP_CONV_GRAD_WEIGHT, &conv, dy, x, INTS(-6, 4, 3));
+    const op_attrs pool = {.pool = {.window = even_window(2, 1, 0), .size = {2}}};
+    INVALID("the gradient is float32[1,6,3], not float32[1,4,4]", OP_POOL_GRAD, &pool, dy, x);
+}

@@ -57,6 +57,26 @@ void generate_conv_grad_weight(trial *trial) {
     set_conv_grad(trial, &y, &x, &w, desc_count(&y) / y.dims[1]);
 }
 
+void generate_large_conv_grad(trial *trial) {
+    /* Batch, channels, side, filters, filter's side, stride, groups. */
+    static const int64_t convs[LARGE_CONV_GRADS][7] = {
+        {7, 17, 29, 18, 3, 1, 1},  {1, 131, 11, 133, 3, 1, 1}, {2, 3, 41, 20, 7, 2, 1},
+        {5, 150, 9, 200, 3, 2, 2}, {3, 700, 5, 33, 1, 2, 1},   {2, 35, 31, 35, 3, 2, 35}};
+    const int64_t *c = convs[trial->number], pad = c[4] / 2, side = (c[2] - 1) / c[5] + 1;
+    trial->attrs.conv = (conv_attrs){
+        .window = {PADDING_EXPLICIT, {c[5], c[5]}, {1, 1}, {pad, pad}, {pad, pad}}, .groups = c[6]};
+    tensor_desc x = {.dtype = WEIR_FLOAT32, .rank = 4, .dims = {c[0], c[1], c[2], c[2]}};
+    tensor_desc w = {.dtype = WEIR_FLOAT32, .rank = 4, .dims = {c[3], c[1] / c[6], c[4], c[4]}};
+    tensor_desc y = {.dtype = WEIR_FLOAT32, .rank = 4, .dims = {c[0], c[3], side, side}};
+    if (trial->call.op == OP_CONV_GRAD_WEIGHT) {
+        set_conv_grad(trial, &y, &x, &w, c[0] * side * side);
+    } else {
+        set_conv_grad(trial, &y, &w, &x, desc_count(&w) / c[1]);
+        if (trial->number % 2) set_input(trial, CONV_GRAD_ADDEND, &x, -1, 1);
+    }
+    trial->attrs.conv.in_bfloat16 = false;
+}
+
 void generate_pool_grad(trial *trial) {
     tensor_desc x, y;
     pick_forward(trial, OP_POOL, generate_pool, &x, NULL, &y);

@@ -85,6 +85,10 @@ trial_generator generate_copy, generate_cast, generate_unary, generate_binary, g
 trial_generator generate_unary_grad, generate_softmax_grad, generate_layer_norm_grad,
     generate_dropout, generate_cross_entropy;
 
+/* For either gradient of a convolution: calls that are cut into several parts in every way. */
+trial_generator generate_large_conv_grad;
+#define LARGE_CONV_GRADS 6
+
 /* Prepares `kernel` for the trial, runs it twice at different addresses, and checks everything it
  * wrote. Both runs must give the same bits. WEIR_OK with `*accepted` false means that
  * it declined. */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/bfloat16/bfloat16.h"
 #include "kernels/cpu/simd.h"
 #include "tests/kernels/conformance/trial.h"
 #include "tests/kernels/cpu/tsan.h"
@@ -37,6 +38,8 @@ static void check_own_kernels(weir_engine *engine, op_id op, trial_generator *ge
     for (int number = 0; number < count; number++) {
         trial trial;
         bool has_output = trial_create(&trial, op, generate, number, false), accepted;
+        /* The ladder's own kernels get operands that are rounded already. */
+        if (call_in_bfloat16(&trial.call)) has_output = false;
         for (const kernel *const *rung = op_get(op)->cpu; has_output && *rung; rung++) {
             if (strstr((*rung)->name, "oneDNN")) continue;
             CHECK_OK(trial_run(&trial, engine, (weir_device){0}, threads, *rung, &accepted));
@@ -72,6 +75,14 @@ static void check_variant(const char *name) {
     check_own_kernels(engine, OP_MATMUL, generate_matmul, 80, 1);
     check_own_kernels(engine, OP_CONV, generate_conv, 60, 1);
     check_own_kernels(engine, OP_CONV, generate_large_conv, COUNT_OF(large_convs), TEAM);
+    check_own_kernels(engine, OP_POOL_GRAD, generate_pool_grad, 24, 1);
+    check_own_kernels(engine, OP_BATCH_NORM, generate_batch_norm, 24, 1);
+    check_own_kernels(engine, OP_BATCH_NORM_GRAD, generate_batch_norm_grad, 24, 1);
+    check_own_kernels(engine, OP_CONV_GRAD_INPUT, generate_conv_grad_input, 24, 1);
+    check_own_kernels(engine, OP_CONV_GRAD_WEIGHT, generate_conv_grad_weight, 24, 1);
+    check_own_kernels(engine, OP_CONV_GRAD_INPUT, generate_large_conv_grad, LARGE_CONV_GRADS, TEAM);
+    check_own_kernels(engine, OP_CONV_GRAD_WEIGHT, generate_large_conv_grad, LARGE_CONV_GRADS,
+                      TEAM);
     weir_engine_destroy(engine);
     unsetenv("WEIR_CPU_ISA");
 }
