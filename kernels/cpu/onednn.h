@@ -6,8 +6,11 @@
 
 #include "engine/base/library.h"
 #include "kernels/kernel.h"
+#include "kernels/window.h"
 
 #define ONEDNN_FUNCTIONS(X)                                                                        \
+    X(dnnl_convolution_backward_data_primitive_desc_create)                                        \
+    X(dnnl_convolution_backward_weights_primitive_desc_create)                                     \
     X(dnnl_convolution_forward_primitive_desc_create)                                              \
     X(dnnl_engine_create)                                                                          \
     X(dnnl_engine_destroy)                                                                         \
@@ -71,7 +74,8 @@ typedef struct onednn_parts {
     dnnl_memory_desc_t tensors[ONEDNN_ROLE_COUNT];
 } onednn_parts;
 
-/* A call in oneDNN's terms. Inputs 0 to 3 are the source, weights, bias and residual. */
+/* A call in oneDNN's terms. Inputs 0 to 3 are the source, weights, bias and residual. For a
+ * convolution's gradients the source is dy, the destination is x or dx, and the weights w or dw. */
 typedef struct onednn_problem {
     tensor_desc source, weights, bias, destination;
     /* Lets oneDNN choose the form of the weights, which must be row-major. */
@@ -86,7 +90,10 @@ typedef struct onednn_problem {
 typedef struct onednn_window {
     dnnl_dims_t size, strides, gaps, pads_begin, pads_end;
 } onednn_window;
-onednn_window onednn_window_of(const op_call *call);
+onednn_window onednn_window_of(window_geometry geometry);
+
+/* A row-major filter, with its groups as an axis of their own. */
+tensor_desc onednn_filter(tensor_desc filter, int64_t groups);
 
 /* `desc` in the given layout, with strides that mean something on axes of size 1 too. */
 tensor_desc onednn_tensor(const tensor_desc *desc, layout layout);

@@ -10,16 +10,16 @@
 #include "kernels/cpu/onednn_weights.h"
 #include "kernels/cpu/state.h"
 #include "kernels/cpu/team.h"
-#include "kernels/window.h"
 
 typedef struct primitive_state {
     dnnl_primitive_t primitive;
     dnnl_stream_t stream;
     dnnl_memory_t memories[ONEDNN_ROLE_COUNT];
     float scale;
-    /* For weights that each run packs into the workspace, after the scratchpad. */
+    /* For weights that each run packs into the workspace, or their gradient that it unpacks. */
     blocked_form *form;
     size_t form_offset;
+    int form_team;
     /* oneDNN adds the residual from the destination, so one that is elsewhere is copied there. */
     bool copies_residual;
     copy_plan residual;
@@ -34,6 +34,16 @@ static const int argument_ids[ONEDNN_ROLE_COUNT] = {
     [ONEDNN_SCRATCHPAD] = DNNL_ARG_SCRATCHPAD,
 };
 
+static int argument_id(op_id op, onednn_role role) {
+    if (op != OP_CONV_GRAD_INPUT && op != OP_CONV_GRAD_WEIGHT) return argument_ids[role];
+    switch (role) {
+    case ONEDNN_SOURCE: return DNNL_ARG_DIFF_DST;
+    case ONEDNN_WEIGHTS: return op == OP_CONV_GRAD_INPUT ? DNNL_ARG_WEIGHTS : DNNL_ARG_DIFF_WEIGHTS;
+    case ONEDNN_DESTINATION: return op == OP_CONV_GRAD_INPUT ? DNNL_ARG_DIFF_SRC : DNNL_ARG_SRC;
+    default: return argument_ids[role];
+    }
+}
+
 static weir_status create_engine(weir_task_context *task, void **out) {
     (void)task;
     dnnl_engine_t engine;
@@ -46,8 +56,7 @@ static void destroy_engine(void *engine) {
     onednn.dnnl_engine_destroy(engine);
 }
 
-onednn_window onednn_window_of(const op_call *call) {
-    window_geometry geometry = window_of(call);
+onednn_window onednn_window_of(window_geometry geometry) {
     onednn_window window = {0};
     for (int i = 0; i < geometry.rank; i++) {
         const window_axis *axis = &geometry.axes[i];
@@ -64,6 +73,15 @@ tensor_desc onednn_tensor(const tensor_desc *desc, layout layout) {
     tensor_desc tensor = *desc;
     desc_set_layout(&tensor, layout);
     return tensor;
+}
+
+tensor_desc onednn_filter(tensor_desc filter, int64_t groups) {
+    if (groups > 1) {
+        for (int axis = filter.rank++; axis > 0; axis--) filter.dims[axis] = filter.dims[axis - 1];
+        filter.dims[0] = groups;
+        filter.dims[1] /= groups;
+    }
+    return onednn_tensor(&filter, LAYOUT_ROW_MAJOR);
 }
 
 static weir_status describe_tensor(const tensor_desc *tensor, bool any_form,
@@ -110,7 +128,7 @@ static weir_status append_activation(dnnl_post_ops_t steps, unary_attrs activati
 }
 
 static bool has_residual(const op_call *call) {
-    return call->op != OP_POOL && desc_present(&call->inputs[PRODUCT_RESIDUAL]);
+    return call->input_count > PRODUCT_RESIDUAL && desc_present(&call->inputs[PRODUCT_RESIDUAL]);
 }
 
 /* Everything that lives only while a primitive is made. */
@@ -167,11 +185,13 @@ static weir_status build(kernel_setup *setup, const onednn_problem *problem, con
     TRY(ONEDNN_CALL(dnnl_stream_create, &state->stream, c->parts.engine,
                     dnnl_stream_default_flags));
 
+    const op_call *call = setup->call;
+    const bool writes_weights = call->op == OP_CONV_GRAD_WEIGHT;
     const_dnnl_memory_desc_t descs[ONEDNN_ROLE_COUNT];
     for (int role = 0; role < ONEDNN_ROLE_COUNT; role++) descs[role] = c->parts.tensors[role];
     if (problem->pack_weights) {
-        descs[ONEDNN_WEIGHTS] =
-            onednn.dnnl_primitive_desc_query_md(c->chosen, dnnl_query_weights_md, 0);
+        descs[ONEDNN_WEIGHTS] = onednn.dnnl_primitive_desc_query_md(
+            c->chosen, writes_weights ? dnnl_query_diff_weights_md : dnnl_query_weights_md, 0);
     }
     descs[ONEDNN_SCRATCHPAD] =
         onednn.dnnl_primitive_desc_query_md(c->chosen, dnnl_query_scratchpad_md, 0);
@@ -183,7 +203,6 @@ static weir_status build(kernel_setup *setup, const onednn_problem *problem, con
                         DNNL_MEMORY_NONE));
     }
 
-    const op_call *call = setup->call;
     state->scale = problem->scale;
     state->copies_residual = has_residual(call) && call->in_place != PRODUCT_RESIDUAL;
     if (state->copies_residual) {
@@ -191,12 +210,13 @@ static weir_status build(kernel_setup *setup, const onednn_problem *problem, con
     }
     if (!problem->pack_weights) return WEIR_OK;
     TRY(blocked_form_create(descs[ONEDNN_WEIGHTS], &state->form));
-    if (setup->weights->is_constant(setup->weights, PRODUCT_WEIGHT)) {
+    if (!writes_weights && setup->weights->is_constant(setup->weights, PRODUCT_WEIGHT)) {
         TRY(blocked_form_request(state->form, setup->weights, PRODUCT_WEIGHT));
         free(state->form);
         state->form = NULL;
         return WEIR_OK;
     }
+    state->form_team = team_size(setup, (double)desc_count(&problem->weights));
     state->form_offset =
         workspace_add(setup, onednn.dnnl_memory_desc_get_size(descs[ONEDNN_WEIGHTS]));
     return WEIR_OK;
@@ -240,9 +260,13 @@ weir_status onednn_run(const kernel_run *run) {
         [ONEDNN_SCALE] = &state->scale,
         [ONEDNN_SCRATCHPAD] = run->workspace,
     };
+    const bool writes_weights = run->call->op == OP_CONV_GRAD_WEIGHT;
+    if (writes_weights) addresses[ONEDNN_DESTINATION] = run->inputs[1];
     if (state->form) {
-        void *packed = workspace_at(run, state->form_offset);
-        blocked_form_pack(state->form, run->inputs[PRODUCT_WEIGHT], packed);
+        float *packed = workspace_at(run, state->form_offset);
+        if (!writes_weights)
+            TRY(blocked_form_pack(state->form, run, state->form_team, run->inputs[PRODUCT_WEIGHT],
+                                  packed));
         addresses[ONEDNN_WEIGHTS] = packed;
     }
     if (state->copies_residual) {
@@ -255,7 +279,7 @@ weir_status onednn_run(const kernel_run *run) {
         dnnl_memory_t memory = state->memories[role];
         if (!memory) continue;
         TRY(ONEDNN_CALL(dnnl_memory_set_data_handle, memory, (void *)addresses[role]));
-        arguments[count++] = (dnnl_exec_arg_t){argument_ids[role], memory};
+        arguments[count++] = (dnnl_exec_arg_t){argument_id(run->call->op, role), memory};
     }
     int previous;
     TRY(team_enter(run->task, run->threads, &previous));
@@ -263,7 +287,9 @@ weir_status onednn_run(const kernel_run *run) {
     weir_status status =
         ONEDNN_CALL(dnnl_primitive_execute, state->primitive, state->stream, count, arguments);
     team_leave(previous);
-    return status;
+    if (status != WEIR_OK || !writes_weights) return status;
+    return blocked_form_unpack(state->form, run, state->form_team, addresses[ONEDNN_WEIGHTS],
+                               run->outputs[0]);
 }
 
 void onednn_release(void *opaque) {

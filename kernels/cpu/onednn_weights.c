@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/util.h"
+#include "kernels/cpu/team.h"
 
 /* It has no padding, so its bytes can be compared. */
 typedef struct blocking {
@@ -69,40 +70,70 @@ weir_status blocked_form_create(const_dnnl_memory_desc_t desc, blocked_form **ou
 }
 
 typedef struct transfer {
-    const blocking *blocking;
+    const blocked_form *form;
     const float *from;
     float *to;
     bool packing;
-    int last_axis; /* Those after it have size 1. */
-    int64_t plain; /* Counts up through the row-major side. */
+    int last_axis;      /* Those after it have size 1. */
+    int64_t row_floats; /* Of each index along the first axis. */
 } transfer;
 
-static void transfer_axis(transfer *t, int axis, const int64_t *offsets, int64_t packed) {
-    int64_t size = t->blocking->dims[axis];
-    for (int64_t i = 0; i < size; i++) {
-        if (axis < t->last_axis) {
-            transfer_axis(t, axis + 1, offsets + size, packed + offsets[i]);
-        } else if (t->packing) {
-            t->to[packed + offsets[i]] = t->from[t->plain++];
-        } else {
-            t->to[t->plain++] = t->from[packed + offsets[i]];
+static transfer transfer_of(const blocked_form *form, const float *from, float *to, bool packing) {
+    const blocking *blocking = &form->blocking;
+    transfer t = {form, from, to, packing, (int)blocking->rank - 1, 1};
+    while (t.last_axis > 1 && blocking->dims[t.last_axis] == 1) t.last_axis--;
+    for (int axis = 1; axis < blocking->rank; axis++) t.row_floats *= blocking->dims[axis];
+    bool has_padding = blocking->bytes > blocking->dims[0] * t.row_floats * (int64_t)sizeof *to;
+    if (packing && has_padding) memset(to, 0, (size_t)blocking->bytes);
+    return t;
+}
+
+/* Returns where the row-major side goes on. */
+static int64_t transfer_axis(const transfer *t, int axis, const int64_t *offsets, int64_t packed,
+                             int64_t plain) {
+    const int64_t size = t->form->blocking.dims[axis];
+    if (axis < t->last_axis) {
+        for (int64_t i = 0; i < size; i++) {
+            plain = transfer_axis(t, axis + 1, offsets + size, packed + offsets[i], plain);
         }
+        return plain;
+    }
+    if (t->packing) {
+        for (int64_t i = 0; i < size; i++) t->to[packed + offsets[i]] = t->from[plain + i];
+    } else {
+        for (int64_t i = 0; i < size; i++) t->to[plain + i] = t->from[packed + offsets[i]];
+    }
+    return plain + size;
+}
+
+static void transfer_rows(const void *job, int64_t begin, int64_t end, int member) {
+    (void)member;
+    const transfer *t = job;
+    const int64_t *offsets = t->form->offsets;
+    for (int64_t row = begin; row < end; row++) {
+        transfer_axis(t, 1, offsets + t->form->blocking.dims[0], offsets[row], row * t->row_floats);
     }
 }
 
 static void transfer_all(const blocked_form *form, const float *from, float *to, bool packing) {
-    transfer t = {&form->blocking, from, to, packing, (int)form->blocking.rank - 1, 0};
-    while (t.last_axis > 0 && form->blocking.dims[t.last_axis] == 1) t.last_axis--;
-    transfer_axis(&t, 0, form->offsets, 0);
+    const transfer t = transfer_of(form, from, to, packing);
+    transfer_rows(&t, 0, form->blocking.dims[0], 0);
 }
 
-void blocked_form_pack(const blocked_form *form, const float *plain, float *packed) {
-    memset(packed, 0, (size_t)form->blocking.bytes);
-    transfer_all(form, plain, packed, true);
+weir_status blocked_form_pack(const blocked_form *form, const kernel_run *run, int team,
+                              const float *plain, float *packed) {
+    const transfer t = transfer_of(form, plain, packed, true);
+    return team_run(run, team, form->blocking.dims[0], transfer_rows, &t);
+}
+
+weir_status blocked_form_unpack(const blocked_form *form, const kernel_run *run, int team,
+                                const float *packed, float *plain) {
+    const transfer t = transfer_of(form, packed, plain, false);
+    return team_run(run, team, form->blocking.dims[0], transfer_rows, &t);
 }
 
 static weir_status pack(const void *plain, void *packed, void *form) {
-    blocked_form_pack(form, plain, packed);
+    transfer_all(form, plain, packed, true);
     return WEIR_OK;
 }
 

@@ -10,8 +10,11 @@ typedef struct blocked_form blocked_form;
 /* The form that `desc` describes. Release it with free(). */
 weir_status blocked_form_create(const_dnnl_memory_desc_t desc, blocked_form **out);
 
-/* Fills `packed` from the row-major `plain`. */
-void blocked_form_pack(const blocked_form *form, const float *plain, float *packed);
+/* Within a run, on a team from team_size. `plain` is row-major. */
+weir_status blocked_form_pack(const blocked_form *form, const kernel_run *run, int team,
+                              const float *plain, float *packed);
+weir_status blocked_form_unpack(const blocked_form *form, const kernel_run *run, int team,
+                                const float *packed, float *plain);
 
 /* Asks for constant input `index` in this form. */
 weir_status blocked_form_request(blocked_form *form, weight_source *weights, int index);

@@ -9,7 +9,7 @@ static weir_status describe(const op_call *call, const onednn_parts *parts,
     dnnl_alg_kind_t kind = attrs->kind == POOL_MAX ? dnnl_pooling_max
                            : attrs->count_pads     ? dnnl_pooling_avg_include_padding
                                                    : dnnl_pooling_avg_exclude_padding;
-    onednn_window window = onednn_window_of(call);
+    onednn_window window = onednn_window_of(window_of(call));
     return ONEDNN_CALL(dnnl_pooling_forward_primitive_desc_create, out, parts->engine,
                        dnnl_forward_inference, kind, parts->tensors[ONEDNN_SOURCE],
                        parts->tensors[ONEDNN_DESTINATION], window.strides, window.size, window.gaps,
