@@ -153,24 +153,29 @@ weir_status feed_bind(fit_feed *feed, const weir_trainer *trainer, const weir_da
     return bind_labels(&feed->columns[feed->input_count], &trainer->info, dataset->labels);
 }
 
+static weir_status check_share(const weir_trainer *trainer, int64_t rows) {
+    for (size_t i = 0; rows && i < trainer->ports.input_count; i++) {
+        const weir_port *port = &trainer->ports.inputs[i];
+        if (port->shape.dims[0] < 0 || port->shape.dims[0] == rows) continue;
+        return fail(WEIR_INVALID_ARGUMENT,
+                    "input \"%s\" takes exactly %" PRId64 " rows on each device, not %" PRId64,
+                    port->name, port->shape.dims[0], rows);
+    }
+    return rows ? trainable_check_rows(trainer->model, rows) : WEIR_OK;
+}
+
+static weir_status check_batch(const weir_trainer *trainer, uint64_t rows, const char *name) {
+    const weir_communicator_info *ranks = weir_communicator_get_info(trainer->info.communicator);
+    int count = ranks ? ranks->rank_count : 1;
+    weir_status status = check_share(trainer, (int64_t)rows / count);
+    if (status == WEIR_OK) status = check_share(trainer, ceil_div((int64_t)rows, count));
+    return status == WEIR_OK ? WEIR_OK : fail_within(status, "%s of %" PRIu64 " rows", name, rows);
+}
+
 weir_status feed_check_batches(const fit_feed *feed, const weir_trainer *trainer,
                                uint64_t batch_size, bool drops_last) {
-    const weir_communicator_info *ranks = weir_communicator_get_info(trainer->info.communicator);
-    uint64_t rank_count = ranks ? (uint64_t)ranks->rank_count : 1;
-    uint64_t rest = drops_last ? 0 : feed->rows % batch_size;
-    for (size_t i = 0; i < feed->input_count; i++) {
-        const weir_port *port = &trainer->ports.inputs[i];
-        uint64_t fixed = (uint64_t)port->shape.dims[0];
-        bool fills = batch_size == fixed * rank_count;
-        if (port->shape.dims[0] < 0 || (fills && (!rest || fixed == 1))) continue;
-        return fail(WEIR_INVALID_ARGUMENT,
-                    "input \"%s\" takes exactly %" PRIu64
-                    " rows on each device, but %s has %" PRIu64
-                    " in all; export the model with a batch size that varies, or %s",
-                    port->name, fixed, fills ? "the last batch" : "a batch",
-                    fills ? rest : batch_size, fills ? "drop those rows" : "change the batch size");
-    }
-    return WEIR_OK;
+    if (batch_size <= feed->rows) TRY(check_batch(trainer, batch_size, "a batch"));
+    return drops_last ? WEIR_OK : check_batch(trainer, feed->rows % batch_size, "the last batch");
 }
 
 weir_status feed_start(fit_feed *feed, const weir_trainer *trainer, weir_loader_options options) {

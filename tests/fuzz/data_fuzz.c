@@ -3,27 +3,18 @@
 #include <string.h>
 
 #include "api/data/column.h"
-#include "engine/base/util.h"
+#include "engine/base/crc32.h"
 #include "graph/formats/gzip.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MAX_STORED_BYTES = 65535, WRAPPING_BYTES = 23 };
-
-static uint32_t crc_of(const uint8_t *bytes, size_t size) {
-    uint32_t crc = UINT32_MAX;
-    for (size_t i = 0; i < size; i++) {
-        crc ^= bytes[i];
-        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
-    }
-    return ~crc;
-}
 
 /* A mutated gzip file seldom passes its checksum, so each input is also wrapped in a sound one. */
 static fuzz_path_text write_gzipped(const uint8_t *data, size_t size) {
     static uint8_t file[MAX_STORED_BYTES + WRAPPING_BYTES] = {0x1f, 0x8b, 8, [10] = 1};
     memcpy(file + 11, (uint16_t[]){(uint16_t)size, (uint16_t)~size}, 4);
     memcpy(file + 15, data, size);
-    memcpy(file + 15 + size, (uint32_t[]){crc_of(data, size), (uint32_t)size}, 8);
+    memcpy(file + 15 + size, (uint32_t[]){crc32_extend(0, data, size), (uint32_t)size}, 8);
     return fuzz_write("wrapped", file, size + WRAPPING_BYTES);
 }
 

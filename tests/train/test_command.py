@@ -12,7 +12,7 @@ import pytest
 from tests.mxnet.files import Symbol, write_model
 from tests.support import onnx_runtime_outputs
 from tests.train.jobs import Job, assert_identical, files_in, log_of, weights_of
-from tests.train.small import CLASSES, HIDDEN, mlp_weights
+from tests.train.small import CLASSES, HIDDEN, mlp, mlp_weights
 
 pytestmark = pytest.mark.sanitized
 
@@ -151,11 +151,12 @@ def test_a_resume_names_what_has_changed(weir, job, tmp_path):
 
 
 def test_a_fixed_batch_size_is_refused_before_the_first_step(weir, job):
-    model = onnx.load(job.model)
+    middle = "mixed = Reshape(h, wide)\nm = Reshape(mixed, back)"
+    model = onnx.load(mlp(job.folder, middle, wide=np.array([2, 128]), back=np.array([16, 16])))
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 16
     onnx.save(model, job.model)
     words = job.words(validation_input=None, validation_labels=None)
-    assert "16 rows on each device, but the last batch has 2" in weir(*words, status=1).stderr
+    assert "the last batch of 2 rows: " in weir(*words, status=1).stderr
     assert not job.output.exists()
     weir(*words, "--drop-last")
 
