@@ -34,14 +34,15 @@ void print_overview(void) {
 }
 
 void print_command_help(const command *command) {
-    printf("Usage: weir %s%s", command->name,
-           command->model_is_optional ? " [MODEL]"
-           : command->takes_model     ? " MODEL"
-                                      : "");
+    int width = printf("Usage: weir %s%s", command->name,
+                       command->model_is_optional ? " [MODEL]"
+                       : command->takes_model     ? " MODEL"
+                                                  : "");
     for (size_t i = 0; i < command->required_count; i++) {
-        printf(" %s %s", command->options[i]->name, command->options[i]->value);
+        width += printf(" %s %s", command->options[i]->name, command->options[i]->value);
     }
-    puts(" [OPTION]...\n");
+    print_wrapped("[OPTION]...", width, (int)strlen("Usage: "));
+    putchar('\n');
     print_wrapped(command->description, 0, 0);
     puts("\nOptions:");
     for (const option *const *each = command->options; *each; each++) {

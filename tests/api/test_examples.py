@@ -82,7 +82,10 @@ def test_the_nvcc_example_is_built_and_says_when_it_cannot_run(weir):
 @pytest.mark.sanitized
 def test_train_mlp_learns_fashion_mnist(weir, tmp_path):
     # ASan and the example's own exit status both report a leak.
-    data, threaded = str(FASHION_MNIST), weir.with_variables(WEIR_ENGINE="threaded")
+    data, threaded = (
+        str(FASHION_MNIST),
+        weir.with_variables(WEIR_ENGINE="threaded", WEIR_THREADS="1"),
+    )
     printed = run(threaded, "train_mlp", 1, 16, data, tmp_path)
     accuracy = float(re.fullmatch(r"epoch 1: loss \S+, test accuracy (\S+)%\n", printed)[1])
     images, labels = fashion_mnist_test_set()

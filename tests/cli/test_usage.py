@@ -26,14 +26,14 @@ def test_help_fits_a_terminal_and_the_manual_has_each_option(weir, pytestconfig,
     assert max(map(len, text.splitlines())) <= 80
     manual = (pytestconfig.rootpath / "docs" / "command-line.md").read_text()
     options = re.findall(r"^  (--[a-z-]+)", text, re.MULTILINE)
-    assert "--json" in options
+    assert ("--trace" if command in ("serve", "train") else "--json") in options
     assert [option for option in options if f"`{option}" not in manual] == []
 
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("", "no command was given; use one of run, bench"),
+        ("", "no command was given; use one of run, serve, train, bench"),
         ("infer", '"infer" is not a command'),
         ("run", "needs a model"),
         ("run m.onnx", "needs --output DIR"),

@@ -64,7 +64,7 @@ def test_only_bytes_are_scaled(tmp_path):
     assert loss_on(tmp_path, idx_bytes(IMAGES.astype("i1"))) == expected_loss(IMAGES)
 
 
-@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("shuffle", [pytest.param(False, marks=pytest.mark.training), True])
 def test_a_file_that_stays_on_disk(tmp_path, shuffle):
     rows = np.tile(IMAGES.astype(">f8"), (15_000, 1, 1))
     loss = loss_on(tmp_path, npy_bytes(rows), rows=len(rows), batch_size=9000, shuffle=shuffle)

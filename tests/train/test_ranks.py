@@ -40,7 +40,7 @@ def alone(weir, tmp_path_factory):
 
 @pytest.fixture
 def start(weir):
-    """Under mpirun the ranks are CPUs, and otherwise GPUs. `words` may be a function of the rank."""
+    """Under mpirun the ranks are CPUs, and otherwise GPUs. `words` may depend on the rank."""
 
     def started(launcher, count, words, seed=0, devices=4, keep_going=True, **variables):
         chosen = weir.on_simulated_gpu(seed, devices).with_variables(**variables)
@@ -123,7 +123,6 @@ def test_an_all_reduce_starts_before_the_backward_pass_ends(weir, job, tmp_path)
     ]
     assert len(overlapped) == 8
     assert any(overlapped)
-    print(overlapped)
 
 
 def test_ranks_that_hold_5_and_6_batches_both_report_it(start, tmp_path):
@@ -171,6 +170,9 @@ def test_a_dead_or_stalled_rank_ends_the_others(weir, start, job, launcher, vict
         running.wait_until((job.output / "checkpoint.safetensors").exists)
         running.signal(victim, number)
         (survivor,) = running.wait([1 - victim], timeout=30)
+        if number == signal.SIGSTOP:  # It may hold the lock on the folder.
+            running.signal(victim, signal.SIGKILL)
+            running.wait()
     assert survivor.status == 1
     assert re.search(NAMES_A_STEP, survivor.stderr), survivor.stderr
     epochs = steps_logged(job.output) // 4 + 1
@@ -178,8 +180,8 @@ def test_a_dead_or_stalled_rank_ends_the_others(weir, start, job, launcher, vict
     assert [int(row["step"]) for row in log_of(job.output)] == [*range(1, 4 * epochs + 1)]
 
 
-@pytest.mark.sanitized
-def test_a_rank_out_of_memory_in_mid_step_ends_all_though_the_abort_blocks(start, job):
+@pytest.mark.parametrize("abort_ms", [0, pytest.param(3_600_000, marks=nightly)])
+def test_a_rank_out_of_memory_in_mid_step_ends_all_even_if_the_abort_blocks(start, job, abort_ms):
     graph = """wide (float[n, 6] x) => (float[n, 3] y) {
         column = Unsqueeze(x, axes)
         many = Mul(column, spread)
@@ -192,18 +194,21 @@ def test_a_rank_out_of_memory_in_mid_step_ends_all_though_the_abort_blocks(start
     def words(rank):
         return ["env", f"SIMGPU_MEMORY_MB={[4096, 6][rank]}"], job.words(timeout=20)
 
-    blocking = {"SIMGPU_NCCL_ABORT_MS": "3600000", "SIMGPU_NCCL_ABORT_STUCK": "1"}
+    blocking = {
+        "SIMGPU_NCCL_ABORT_MS": str(abort_ms),
+        "SIMGPU_NCCL_ABORT_STUCK": str(min(abort_ms, 1)),
+    }
     with start("torchrun", 2, words, **blocking) as running:
         ended = running.wait(timeout=60)
     assert [each.status for each in ended] == [1, 1]
     assert re.search(NAMES_A_STEP, ended[0].stderr), ended[0].stderr
-    assert "out of" in ended[1].stderr, ended[1].stderr
+    assert "is out of memory" in ended[1].stderr, ended[1].stderr
 
 
 def test_a_loss_that_is_not_finite_on_one_rank_stops_both(start, job, tmp_path):
-    job.x[31] = np.inf
-    np.save(tmp_path / "x.npy", job.x)
-    with start("torchrun", 2, job.words(no_shuffle=True, checkpoint_every=1)) as running:
+    np.save(tmp_path / "y.npy", np.where(np.arange(50)[:, None] == 31, np.nan, job.x[:, :3]))
+    words = job.words(loss="squared-error", validation_input=None, validation_labels=None)
+    with start("torchrun", 2, [*words, "--no-shuffle", "--checkpoint-every=1"]) as running:
         for ended in running.wait():
             assert ended.status == 1
             assert "step 2: the loss is not finite" in ended.stderr

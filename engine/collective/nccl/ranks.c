@@ -132,11 +132,12 @@ static bool has_stopped(const gpu_ranks *self, const local_rank *rank, bool mark
 }
 
 /* Earlier work of the stream is no fault of NCCL's, however long it takes. */
-static void await_stop(gpu_ranks *self, const local_rank *rank, bool marked) {
+static void await_stop(gpu_ranks *self, const local_rank *rank, bool marked, const char *name) {
     while (!has_stopped(self, rank, marked)) {
         bool reached = true;
         if (query(rank, BEFORE, &reached) == WEIR_OK && !reached) vigil_excuse(&self->patience);
         if (vigil_pause(&self->patience, "NCCL to abort a collective") == WEIR_OK) continue;
+        error_prefix("%s", name);
         device_condemn_as_stuck(rank->device);
         return;
     }
@@ -172,7 +173,7 @@ static weir_status run(backend *base, const call_header *call, const rank_part *
 
     failure *cause = find_cause(self, status);
     abort_ranks(base, NULL);
-    for (size_t i = 0; i < self->count; i++) await_stop(self, &self->ranks[i], marked);
+    for (size_t i = 0; i < self->count; i++) await_stop(self, &self->ranks[i], marked, call->name);
     return report_and_release(cause);
 }
 
