@@ -37,6 +37,10 @@ add_subdirectory(planted)
 add_subdirectory(predict)
 add_subdirectory(trace)
 
+if(WEIR_WITH_NCCL)
+  set_source_files_properties(simgpu/tests/nccl_test.c PROPERTIES
+    COMPILE_OPTIONS -isystem${WEIR_nccl_INCLUDE_DIR})
+endif()
 weir_add_tests(weir_tests SOURCES ${sources} ENVIRONMENT ${environment})
 target_link_libraries(weir_tests PRIVATE weir_mxnet_objects)
 # See support/allocations.h.

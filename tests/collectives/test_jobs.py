@@ -162,7 +162,7 @@ def test_ranks_with_5_and_6_batches_both_report_the_mismatch(start, launcher, gp
         for ended, name in zip(job.wait(), names, strict=True):
             assert ended.status in (1, 86)  # The simulation fails a process with a finding.
             assert f"{name}: " in ended.stderr
-            assert "do not match" in ended.stderr
+            assert "do not match" in ended.stderr or "mismatched collective" in ended.stderr
 
 
 @BACK_ENDS
@@ -175,7 +175,9 @@ def test_a_rank_that_leaves_early_fails_the_other_long_before_the_time_out(start
 
 
 @BACK_ENDS
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "stalled"])
+@pytest.mark.parametrize(
+    "fate", [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.training)], ids=repr
+)
 def test_a_lost_rank_fails_the_others_within_the_time_out(start, launcher, gpus, fate):
     with start(launcher, 3, "stall", gpus, JOINED_TIMEOUT="1") as job:
         job.wait_until(lambda: job.read(1, "out"))

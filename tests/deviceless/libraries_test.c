@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "engine/collective/backend.h"
 #include "engine/device/cuda_driver.h"
 #include "kernels/kernel.h"
 #include "tests/harness/test.h"
@@ -24,4 +25,11 @@ TEST(real_libraries, every_table_of_the_kernels_resolves) {
         const char *major = strrchr((*each)->soname, '.') + 1;
         CHECK(strncmp((*each)->version, major, strlen(major)) == 0);
     }
+}
+
+TEST(real_libraries, nccls_table_resolves) {
+    if (!nccl_vendor.join) test_skip("this build lacks NCCL");
+    CHECK_OK(library_load(nccl_vendor.library));
+    CHECK(!strstr(nccl_vendor.library->path, "simgpu"));
+    CHECK(strncmp(nccl_vendor.library->version, "2.", 2) == 0);
 }

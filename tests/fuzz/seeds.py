@@ -85,10 +85,23 @@ def text_seeds() -> Iterator[bytes]:
     yield b"k" + kernel_cache_file(b"\x7fELF and so on")
 
 
+def job_seeds() -> Iterator[bytes]:
+    environments = [
+        "RANK=1 WORLD_SIZE=4 LOCAL_RANK=1 MASTER_ADDR=[::1] MASTER_PORT=29500 TORCHELASTIC_RUN_ID=a",
+        "SLURM_PROCID=3 SLURM_NTASKS=8 SLURM_STEP_ID=0 SLURM_STEP_NODELIST=r[2-3]n[007,010],spare",
+        "OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_LOCAL_SIZE=2",
+        "RANK=0 WORLD_SIZE=2 WEIR_RENDEZVOUS=first:1234 WEIR_COLLECTIVE_TIMEOUT=2.5",
+    ]
+    for environment in environments:
+        yield environment.replace(" ", "\0").encode()
+    yield b"weir-meet-1\n" + bytes(8) + b"".join(n.to_bytes(4, "little") for n in (1, 2, 1))
+
+
 # Each target's seeds, and the sources whose short strings make its dictionary.
 TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], list[str]]] = {
     "config": (config_seeds, ["api/server/config/*.c"]),
     "data": (data_seeds, ["graph/formats/npy_header.c"]),
+    "job": (job_seeds, ["engine/collective/job.c"]),
     "mxnet_params": (params_seeds, []),
     "mxnet_symbol": (symbol_seeds, ["graph/formats/mxnet/*.c"]),
     "npy": (npy_seeds, ["graph/formats/npy_header.c", "engine/base/shape.c"]),

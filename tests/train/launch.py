@@ -37,6 +37,7 @@ MPI_SETTINGS = {
     "btl_vader_single_copy_mechanism": "none",
     "odls_base_sigkill_timeout": "0",
 }
+SCRATCH_SETTINGS = ("orte_tmpdir_base", "btl_vader_backing_directory")
 ON_LOOPBACK = {"btl": "self,vader", "oob_tcp_if_include": "lo", "plm": "isolated"}
 ON_HOSTS = {"btl": "self,tcp", "oob_tcp_if_include": "wire", "btl_tcp_if_include": "wire"}
 # So that each process shows how it ends by itself.
@@ -192,7 +193,11 @@ class Job:
 
 
 def mpirun_command(launcher: str, count: int, folder: Path, keep_going: bool) -> list[str]:
-    settings = MPI_SETTINGS | (KEEP_GOING if keep_going else {}) | {"orte_tmpdir_base": str(folder)}
+    settings = (
+        MPI_SETTINGS
+        | (KEEP_GOING if keep_going else {})
+        | dict.fromkeys(SCRATCH_SETTINGS, str(folder))
+    )
     words = [*MPIRUN, "-n", str(count)]
     if launcher == "hosts":
         agent = folder / "agent"

@@ -180,11 +180,11 @@ static weir_status run(backend *base, const call_header *call, const rank_part *
 
 static void send_notice(cpu_rank *self) {
     self->sent.completed = self->completed;
+    int size = (int)(offsetof(notice, text) + strlen(self->sent.text) + 1);
     self->outgoing.pending =
         mpi_session_check() == WEIR_OK &&
-        mpi.MPI_Isend(&self->sent, sizeof self->sent, mpi.ompi_mpi_byte,
-                      (self->rank + 1) % self->rank_count, self->seat.tag, self->seat.shared,
-                      &self->outgoing.request) == MPI_SUCCESS;
+        mpi.MPI_Isend(&self->sent, size, mpi.ompi_mpi_byte, (self->rank + 1) % self->rank_count,
+                      self->seat.tag, self->seat.shared, &self->outgoing.request) == MPI_SUCCESS;
 }
 
 static void abort_rank(backend *base, const char *reason) {
