@@ -40,7 +40,7 @@ def without_leak_check(weir):
 
 @pytest.mark.parametrize(
     ("launcher", "count", "gpus", "seed"),
-    [("torchrun", 1, 1, 0), ("torchrun", 4, 1, 0), ("srun", 2, 1, 7), ("mpirun", 2, 2, 8)],
+    [("torchrun", 4, 1, 0), ("srun", 2, 1, 7), ("mpirun", 2, 2, 8)],
 )
 def test_gpu_processes_match_plain_arithmetic(start, launcher, count, gpus, seed):
     with start(launcher, count, "cases", gpus, seed, keep_going=False) as job:

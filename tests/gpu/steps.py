@@ -26,7 +26,8 @@ PLANTED = str(FOLDER / "bin" / "planted")
 SANITIZER_SUBSET = (
     "gpu_*-gpu_driver.*:gpu_arithmetic.*:gpu_threads.*:gpu_cublaslt.*:gpu_cudnn.*"
     ":gpu_cublas.*:gpu_kernel_cache.*:gpu_program.*:*error*:*fault*"
-    ":gpu_training.all_gpus*"  # NCCL probes the driver with calls that fail.
+    # NCCL probes the driver with calls that fail.
+    ":gpu_training.all_gpus*:gpu_collectives.*:gpu_nccl.*"
     ":gpu_out_of_memory.*:*starpu_38*:*mx_2981*"  # These are long, and launch little.
 )
 SANITIZER_OPTIONS = {

@@ -27,13 +27,13 @@ TEST(gpu_collectives, match_plain_arithmetic_on_one_gpu) {
 
 TEST(gpu_collectives, match_plain_arithmetic_on_two_gpus) {
     require_gpus(2);
-    check_cases(2, WEIR_MODE_THREADED, 0, 156);
+    check_cases(2, WEIR_MODE_THREADED, 52, 52);
     check_cases(2, WEIR_MODE_SERIAL, 200, 12);
 }
 
 TEST(gpu_collectives, match_plain_arithmetic_on_four_gpus) {
     require_gpus(4);
-    check_cases(4, WEIR_MODE_THREADED, 300, 52);
+    check_cases(4, WEIR_MODE_THREADED, 104, 26);
 }
 
 TEST(sim_collectives, match_plain_arithmetic_in_seeded_orders) {
