@@ -88,3 +88,15 @@ def test_save_restore_and_export(job, tmp_path):
         trainer.export(tmp_path / "trained.onnx")
         logits = package.Model(tmp_path / "trained.onnx").run({"x": job.x})["y"]
         assert trainer.evaluate({"x": job.x}, job.y).correct == np.sum(logits.argmax(1) == job.y)
+
+
+def test_ctrl_c_ends_a_wait_for_a_step_which_then_goes_on(job):
+    released = threading.Event()
+    with package.Engine(1) as engine, package.Trainer(job.model, engine=engine) as trainer:
+        held = package.tensor(job.x, engine=engine)
+        engine.push(released.wait, writes=[held])
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            trainer.step({"x": held}, job.y)
+        released.set()
+        assert trainer.wait().step == 1

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import sys
 
 import numpy as np
 import onnx
@@ -214,3 +215,16 @@ def test_a_loss_that_is_not_finite_on_one_rank_stops_both(start, job, tmp_path):
             assert "step 2: the loss is not finite" in ended.stderr
     assert len(log_of(job.output)) == 1
     assert (job.output / "checkpoint.safetensors").exists()
+
+
+@nightly
+def test_python_processes_train_together(weir, job, alone):
+    script = f"""
+import weir
+with weir.Trainer({str(job.model)!r}, device=f"cuda:{{weir.job().local_process}}", distributed=True,
+                  lr=0.1, momentum=0.9, clip_norm=1, seed=5) as trainer:
+    x, y, *held_out = ({str(job.folder)!r} + f"/{{n}}.npy" for n in ("x", "y", "test_x", "test_y"))
+    trainer.fit(x, y, validation=held_out, epochs=2, batch_size=16, folder={str(job.output)!r})
+"""
+    launch.run(weir.on_simulated_gpu().for_python(), "torchrun", 2, [sys.executable, "-c", script])
+    assert_same_within_rounding(job.output, alone)
