@@ -181,7 +181,9 @@ LARGE = {
         resnet18,
         images(convnets.INPUT, convnets.CLASSES, 16, 3, 96, 96),
         resnet18_twin,
-        {"lr": 1e-3, "momentum": 0.9},
+        # Rounding flips a few ReLUs, and each step makes more of that. At a rate of 1e-3, PyTorch's
+        # own two layouts are 5e-2 apart within ten steps.
+        {"lr": 1e-5, "momentum": 0.9},
     ),
     "minilm": Run(minilm, sentences, minilm_twin, {**ADAMW, "lr": 2e-5}),
 }

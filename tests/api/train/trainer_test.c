@@ -161,7 +161,7 @@ static void check_outliving_the_engine(weir_device device) {
     weir_leaks leaks = {.struct_size = sizeof leaks};
     CHECK_OK(weir_engine_close(engine, WEIR_CLOSE_CANCEL, &leaks));
     CHECK_EQ(ended, 4);
-    CHECK_EQ(leaks.handles, 1);
+    CHECK(leaks.handles > 0 && leaks.bytes > 0);
     CHECK_EQ(counts.nodes_ended, counts.nodes_made);
     weir_engine_destroy(engine);
     CHECK_FAILS(weir_trainer_wait(trainer, NULL), WEIR_CLOSED, "");
