@@ -51,7 +51,7 @@ static void sweep_trainer(int gpus) {
     onnx_writer model = onnx_write_begin(17);
     onnx_write_input(&model, "x", WEIR_FLOAT32, "n,1");
     onnx_write_tensor(&model, "w", WEIR_FLOAT32, "1,1", LIST(float, 2));
-    onnx_write_node(&model, "Mul", "x,w", "h", NULL);
+    onnx_write_node(&model, "MatMul", "x,w", "h", NULL);
     onnx_write_node(&model, "test::Scale", "h", "y", "factor=3.0");
     onnx_write_output(&model, "y");
     training given = {onnx_write_end(&model, "scaled.onnx"), gpus ? (size_t)gpus : 1};
