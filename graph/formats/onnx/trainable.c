@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "graph/formats/onnx/lowering.h"
 #include "graph/formats/onnx/skeleton.h"
@@ -28,15 +29,30 @@ static bool is_mask(const graph_value *stored) {
     return false;
 }
 
+/* As a new layer's ones and zeros are. */
+static bool is_uniform(const graph_value *stored) {
+    size_t width = weir_dtype_size(stored->desc.dtype), bytes = desc_bytes(&stored->desc);
+    return bytes > width &&
+           memcmp(stored->contents, (const char *)stored->contents + width, bytes - width) == 0;
+}
+
+static weir_status refuse_merged(const char *evidence) {
+    return fail(WEIR_UNSUPPORTED,
+                "%s, as equal tensors were merged; export the model without that (optimize=False "
+                "in PyTorch)",
+                evidence);
+}
+
 static weir_status add_if_weight(maker *m, onnx_name *name) {
     if (name->role & ONNX_STATISTIC && name->role & ONNX_PARAMETER) {
-        return fail(WEIR_UNSUPPORTED,
-                    "it is both a running statistic and a weight; export the model so that equal "
-                    "tensors are not merged (optimize=False in PyTorch)");
+        return refuse_merged("it is both a running statistic and a weight");
     }
     graph_value *stored;
     TRY(onnx_read_tensor(&m->model->file, &m->external, onnx_stored_tensor(name), m->scratch,
                          &stored));
+    if (name->origin == ORIGIN_PARAMETER && name->is_read_by_modules && is_uniform(stored)) {
+        return refuse_merged("different layers would share it");
+    }
     weir_status status = WEIR_OK;
     if (m->model->built_weights || name->role != ONNX_OPERAND || !is_mask(stored)) {
         status = trainable_add_weight(m->made, name->text, &stored->desc, stored->contents);
@@ -56,6 +72,7 @@ static weir_status consider(maker *m, onnx_name *name) {
 static weir_status add_weights(maker *m) {
     const onnx_graph *source = &m->model->graph;
     onnx_find_roles(m->model);
+    TRY(onnx_read_pytorch_notes(m->model));
     TRY(graph_create(&m->scratch));
     if (m->model->built_weights) {
         for (const char *const *each = m->model->built_weights; *each; each++) {

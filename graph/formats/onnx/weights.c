@@ -190,6 +190,7 @@ bool onnx_is_read_as_weight(const onnx_name *name) {
         has_several |= tensor->dims[axis] > 1;
     }
     if (name->role & ONNX_SETTING) return false;
-    return name->role & (ONNX_PARAMETER | ONNX_STATISTIC) ||
-           (name->role & ONNX_OPERAND && has_several);
+    if (name->role & ONNX_STATISTIC) return true;
+    if (name->origin != ORIGIN_UNKNOWN) return name->origin == ORIGIN_PARAMETER && name->role;
+    return name->role & ONNX_PARAMETER || (name->role & ONNX_OPERAND && has_several);
 }

@@ -7,6 +7,9 @@
 /* Sets `role` on the names of a sorted model. */
 void onnx_find_roles(onnx_model *model);
 
+/* Sets `origin` and `is_read_by_modules` on those of its main graph. */
+weir_status onnx_read_pytorch_notes(onnx_model *model);
+
 /* The tensor that a name of the main graph starts as, if it is an initializer or an exporter's copy
  * of one; otherwise NULL. */
 const onnx_tensor *onnx_stored_tensor(const onnx_name *name);
