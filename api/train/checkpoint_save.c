@@ -67,8 +67,7 @@ static void end_save(void *user, weir_status status) {
     weir_trainer *trainer = save->trainer;
     if (status != WEIR_OK && save->passed_gate && trainer->save_status == WEIR_OK) {
         snprintf(trainer->save_failure, sizeof trainer->save_failure,
-                 "the checkpoint of step %" PRIu64 ": %.4000s", save->file.info.steps,
-                 weir_last_error());
+                 "after step %" PRIu64 ": %.4000s", save->file.info.steps, weir_last_error());
         trainer->save_status = status;
     }
     destroy_save(save);

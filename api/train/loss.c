@@ -19,14 +19,17 @@ static int64_t count_after(const tensor_desc *desc, int axis) {
 static graph_value *logits_of(lowering *l, graph_value *output, int class_axis) {
     const graph_node *node = output->producer;
     while (node && only_reshapes(node)) node = node->inputs[0]->producer;
-    if (!node || node->op != OP_SOFTMAX || node->inputs[1] || node->attrs.softmax.scale != 1)
-        return output;
+    if (!node || node->op != OP_SOFTMAX) return output;
     graph_value *logits = node->inputs[0];
     int axis = desc_axis(&logits->desc, node->attrs.softmax.axis);
     if (logits->desc.dims[axis] != output->desc.dims[class_axis] ||
         count_after(&logits->desc, axis) != count_after(&output->desc, class_axis)) {
         return output;
     }
+    /* It may have absorbed the last layer's bias. */
+    float scale = node->attrs.softmax.scale;
+    if (scale != 1) logits = emit_with_scalar(l, BINARY_MUL, logits, scale);
+    if (node->inputs[1]) logits = emit_binary(l, BINARY_ADD, logits, node->inputs[1]);
     return node == output->producer ? logits : emit_reshape(l, logits, emit_shape(l, output));
 }
 

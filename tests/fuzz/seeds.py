@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 
 from tests.fuzz.config_seeds import config_seeds
 from tests.fuzz.mxnet_seeds import params_seeds, symbol_seeds
@@ -43,6 +44,15 @@ def data_seeds() -> Iterator[bytes]:
         yield plain
         if number % 2:
             yield gzip.compress(plain, mtime=0)
+
+
+def checkpoint_seeds() -> Iterator[bytes]:
+    yield (ROOT / "tests/train/checkpoint_v1.safetensors").read_bytes()
+    metadata = dict.fromkeys(["weir_checkpoint", "steps", "batches", "seed", "crc32"], "1")
+    metadata |= {"optimizer": "sgd", "note": '"\\\n\u00e9\U0001f600'}
+    for dtype in ("?", "i1", "u2", "f2", "i4", "f8"):
+        tensors = {"list": np.ones(3, dtype), "empty": np.ones((0, 2), dtype)}
+        yield safetensors.numpy.save({**tensors, "scalar": np.ones((), "f4")}, metadata)
 
 
 def kernel_cache_file(image: bytes) -> bytes:
@@ -99,6 +109,7 @@ def job_seeds() -> Iterator[bytes]:
 
 # Each target's seeds, and the sources whose short strings make its dictionary.
 TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], list[str]]] = {
+    "checkpoint": (checkpoint_seeds, ["graph/formats/safetensors.c"]),
     "config": (config_seeds, ["api/server/config/*.c"]),
     "data": (data_seeds, ["graph/formats/npy_header.c"]),
     "job": (job_seeds, ["engine/collective/job.c"]),

@@ -17,14 +17,14 @@ from tests.mxnet.files import seeded
 from tests.support import Array
 
 
-def bind(symbol: Any, values: Mapping[str, Array]) -> Any:
+def bind(symbol: Any, values: Mapping[str, Array], gradients: str = "null") -> Any:
     """An executor. Variables that have no value, which are labels, get zeros."""
     import mxnet as mx
 
     arguments = {name: values[name] for name in symbol.list_arguments() if name in values}
     executor = symbol.simple_bind(
         mx.cpu(),
-        grad_req="null",
+        grad_req=gradients,
         type_dict={name: array.dtype for name, array in arguments.items()},
         **{name: array.shape for name, array in arguments.items()},
     )
@@ -120,6 +120,27 @@ def prepare_symbol(folder: Path) -> tuple[Any, dict[str, Array]]:
     return symbol, {**stored_weights(folder / "model-0000.params"), **inputs}
 
 
+def train(folder: Path, rate: float) -> None:
+    """Takes a step of SGD on each batch of inputs.npz, and evaluates Weir's model on the first."""
+    import mxnet as mx
+
+    inputs = np.load(folder / "inputs.npz")
+    batches = [dict(zip(inputs, rows, strict=True)) for rows in zip(*inputs.values(), strict=True)]
+    symbol = mx.sym.load(str(folder / "model-symbol.json"))
+    values = {**stored_weights(folder / "model-0000.params"), **batches[0]}
+    executor = bind(symbol, values, gradients="write")
+    weights = {name: array for name, array in executor.arg_dict.items() if name not in inputs}
+    for batch in batches:
+        executor.forward(is_train=True, **batch)
+        executor.backward()
+        for name, weight in weights.items():
+            weight[:] = weight - rate * executor.grad_dict[name]
+    ended = {**weights, **executor.aux_dict}
+    save(folder / "weights.npz", {name: array.asnumpy() for name, array in ended.items()})
+    values = {**stored_weights(folder / "trained-0000.params"), **batches[0]}
+    save(folder / "answers.npz", evaluate(mx.sym.load(str(folder / "trained-symbol.json")), values))
+
+
 def trained_answers() -> dict[str, Array]:
     return {
         f"{name}/{output}": array
@@ -145,6 +166,11 @@ def main() -> None:
     model.add_argument("folder", type=Path)
     symbol = commands.add_parser("symbol", help="the same for a folder's symbol and inputs.npz")
     symbol.add_argument("folder", type=Path)
+    training = commands.add_parser(
+        "train", help="write weights.npz after steps on a folder's model"
+    )
+    training.add_argument("folder", type=Path)
+    training.add_argument("rate", type=float)
     args = parser.parse_args()
 
     os.environ["MXNET_STORAGE_FALLBACK_LOG_VERBOSE"] = "0"
@@ -156,6 +182,9 @@ def main() -> None:
             path = answers_path(group)
             arrays = trained_answers() if group == "trained" else case_answers(group)
             save((args.into or path.parent) / path.name, arrays)
+    elif args.command == "train":
+        os.environ["MXNET_MKLDNN_ENABLED"] = "0"
+        train(args.folder, args.rate)
     elif args.command == "arrays":
         array_files.write_with_mxnet(args.into)
     else:

@@ -22,6 +22,11 @@ def test_the_trainer_on_two_simulated_gpus(weir):
 
 
 @pytest.mark.training
+def test_checkpoints_on_two_simulated_gpus(weir):
+    run_tests(weir.on_simulated_gpu(seed=7), "cuda:0,cuda:1", "test_checkpoints.py")
+
+
+@pytest.mark.training
 @pytest.mark.parametrize("device", ["cuda:0", "cuda:0,cuda:1"])
 def test_the_trainer_on_lazy_streams(simulated_weir, device):
     run_tests(simulated_weir, device, "test_trainer.py")

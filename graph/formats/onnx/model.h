@@ -59,8 +59,8 @@ typedef struct onnx_name {
     /* For training. */
     unsigned role;
     enum { ORIGIN_UNKNOWN, ORIGIN_PARAMETER, ORIGIN_BUFFER } origin; /* In PyTorch. */
-    uint64_t module;         /* A hash of the PyTorch module that read it last, or 0. */
-    bool is_read_by_modules; /* By more than one. */
+    uint64_t module;           /* A hash of the PyTorch module that read it last, or 0. */
+    bool is_read_by_modules;   /* By more than one. */
     bool follows_batch;        /* Its elements depend on those of the model's inputs. */
     const onnx_tensor *copied; /* The initializer that an Identity node makes it of. */
     int weight;                /* Its index among the trainable's, plus 1. */

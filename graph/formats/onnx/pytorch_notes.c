@@ -1,4 +1,5 @@
-/* PyTorch's newer exporter notes what each initializer was, and which module each node came from. */
+/* PyTorch's newer exporter notes what each initializer was, and which module each node came from.
+ */
 #include <string.h>
 
 #include "graph/formats/onnx/weights.h"

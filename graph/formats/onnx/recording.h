@@ -18,7 +18,7 @@ typedef struct onnx_recording {
     size_t weight_count;
 } onnx_recording;
 
-/* These three add nothing if they fail. */
+/* These three add nothing if they fail. They copy what they are given. */
 
 /* For a node that has been lowered, whose results are the values from `first_output` on. `node`'s
  * inputs are `first_value` plus their indices. `custom` is its node in the graph, or NULL. */
@@ -28,7 +28,7 @@ weir_status recording_add_node(onnx_recording *recording, const weir_node *node,
 weir_status recording_add_weight(onnx_recording *recording, const char *name, size_t value);
 weir_status recording_add_output(onnx_recording *recording, const char *name, size_t value);
 
-/* Takes back the latest of the last. */
+/* Takes back the latest output. */
 void recording_drop_output(onnx_recording *recording);
 
 bool recording_has_weight(const onnx_recording *recording, const char *name);
