@@ -150,7 +150,7 @@ class TorchTrainer:
         # Its faster layout: cuDNN's engines off the tensor cores want the channels first.
         is_bf16 = self.precision == "bf16"
         layout = torch.channels_last if is_bf16 else torch.contiguous_format
-        model = seeded_resnet18(self.tiny).to(self.device, memory_format=layout)  # type: ignore[call-overload]
+        model = seeded_resnet18(self.tiny).to(self.device, memory_format=layout)
         optimizer = torch.optim.SGD(model.parameters(), LEARNING_RATE, MOMENTUM, fused=True)
 
         def step() -> float:
