@@ -163,7 +163,7 @@ class TorchTrainer:
                 loss = torch.nn.functional.cross_entropy(logits, labels)
             torch.autograd.backward(loss)
             optimizer.step()
-            return loss.item()
+            return float(loss.item())
 
         return with_first_losses(step)
 

@@ -15,15 +15,19 @@ static int64_t most_blocks;
 
 enum { ANY_GRID = 0 };
 
+static void shrink_grid(cuda_launch *launch) {
+    launch->grid.blocks = MIN(launch->grid.blocks, most_blocks);
+}
+
 static weir_status prepare_watched(kernel_setup *setup) {
     TRY(watched->prepare(setup));
     snprintf(chosen, sizeof chosen, "%s", setup->detail);
     if (!most_blocks) return WEIR_OK;
-    cuda_launch *only = setup->state;
-    cuda_stages *stages = watched->release == cuda_release_stages ? setup->state : NULL;
-    for (int i = 0; i < (stages ? stages->count : 1); i++) {
-        cuda_grid *grid = &(stages ? stages->launches[i] : only)->grid;
-        grid->blocks = MIN(grid->blocks, most_blocks);
+    if (watched->release == cuda_release_stages) {
+        cuda_stages *stages = setup->state;
+        for (int i = 0; i < stages->count; i++) shrink_grid(stages->launches[i]);
+    } else {
+        shrink_grid(setup->state);
     }
     return WEIR_OK;
 }
