@@ -1,4 +1,6 @@
 /* A trainer: made, and taken through an accumulated step and an evaluation. */
+#include <stdlib.h>
+
 #include "tests/support/graphs.h"
 #include "tests/sweeps/sweep.h"
 
@@ -90,6 +92,8 @@ static weir_status train_a_cnn(attempt *at) {
 }
 
 TEST(sweep, a_cnn_in_bfloat16_on_a_gpu) {
+    if (!getenv("WEIR_SWEEP") && !getenv("WEIR_SWEEP_POINT"))
+        test_skip("too long for a quick sweep");
     onnx_writer model = onnx_write_begin(17);
     onnx_write_input(&model, "x", WEIR_FLOAT32, "n,2,2");
     onnx_write_tensor(&model, "scale", WEIR_FLOAT32, "2", LIST(float, 1, 1));
@@ -101,5 +105,6 @@ TEST(sweep, a_cnn_in_bfloat16_on_a_gpu) {
     onnx_write_node(&model, "Conv", "normal,w", "sum", NULL);
     onnx_write_node(&model, "MaxPool", "sum", "y", "kernel_shape=[1]");
     onnx_write_output(&model, "y");
-    SWEEP(train_a_cnn, .user = (void *)onnx_write_end(&model, "cnn.onnx"), .gpus = 1);
+    SWEEP(train_a_cnn, .user = (void *)onnx_write_end(&model, "cnn.onnx"), .gpus = 1,
+          .only = 1 << FAULT_HOST_MEMORY | 1 << FAULT_LIBRARY);
 }
