@@ -32,6 +32,9 @@ typedef struct prefetch {
 /* Products are fastest on a multiple of this many rows. */
 enum { PRODUCT_TILE_ROWS = 6 };
 
+/* Transpositions move squares of this side. */
+enum { SQUARE_SIDE = 4 };
+
 /* Some rows of A times one panel of B. A row of A is made of `segments` runs of `depth` elements;
  * run s of row r begins at a[s * rows + r] + a_offset. The panel has segments * depth rows, each of
  * `columns` elements padded to whole vectors, which begin `b_step` elements apart. */
@@ -160,6 +163,13 @@ typedef struct simd_routines {
     void (*pool)(pool_kind kind, const float *const *pixels, int64_t count, float factor,
                  float *out, int64_t channels);
 
+    /* Copies whole panels that lie side by side, to one after another. */
+    void (*pack_panels)(float *to, const float *from, int64_t from_step, int64_t rows,
+                        int64_t panels);
+    /* to[r * to_step + c] = from[c * from_step + r], for whole quads of rows and vectors of
+     * columns. */
+    void (*transpose)(float *to, int64_t to_step, const float *from, int64_t from_step,
+                      int64_t rows, int64_t columns);
     void (*multiply)(const panel_product *product);
     void (*depthwise)(const depthwise_line *line);
 

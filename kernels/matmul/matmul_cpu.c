@@ -15,8 +15,7 @@ static tensor_desc with_rank(const tensor_desc *desc, int rank) {
     return result;
 }
 
-/* Loops over the first `axes` axes of the output. */
-static loop_nest leading_loops(matmul_operands operands, int axes) {
+loop_nest matmul_leading_loops(matmul_operands operands, int axes) {
     for (int axis = axes; axis < operands.out.rank; axis++) {
         operands.out.dims[axis] = operands.a.dims[axis] = operands.b.dims[axis] = 1;
     }
@@ -30,7 +29,7 @@ matmul_operands matmul_operands_of(const op_call *call) {
                              with_rank(&call->inputs[PRODUCT_WEIGHT], rank), call->outputs[0]};
     matmul_operands flat = {with_rank(&whole.a, 2), with_rank(&whole.b, 2),
                             with_rank(&whole.out, 2)};
-    loop_nest rows = leading_loops(whole, rank - 1);
+    loop_nest rows = matmul_leading_loops(whole, rank - 1);
     if (rows.rows != 1 || rows.row_strides[B] != 0) return whole;
     flat.a.dims[0] = flat.out.dims[0] = rows.row_length;
     flat.a.strides[0] = rows.row_strides[A];
@@ -52,7 +51,7 @@ static weir_status prepare(kernel_setup *setup) {
     const int64_t depth = operands.a.dims[column], columns = operands.out.dims[column];
     if (depth == 0) return decline("the sums are empty");
     const simd_routines *simd = simd_choose();
-    matmul_state state = {.batches = leading_loops(operands, row),
+    matmul_state state = {.batches = matmul_leading_loops(operands, row),
                           .a_steps = {operands.a.strides[row], operands.a.strides[column]}};
     state.product = (product_plan){
         .simd = simd,
@@ -131,6 +130,10 @@ static const kernel matmul_kernel = {"cpu matmul", prepare, run, free};
 
 const kernel *const matmul_cpu_kernels[] = {
 #if WEIR_WITH_ONEDNN
-    &matmul_panel_kernel, &matmul_onednn_kernel,
+    &matmul_panel_kernel,
+    &matmul_varying_panel_kernel,
+    &matmul_onednn_kernel,
 #endif
-    &matmul_kernel, NULL};
+    &matmul_varying_kernel,
+    &matmul_kernel,
+    NULL};

@@ -9,6 +9,7 @@
 #include "kernels/cpu/simd/map.h"
 #include "kernels/cpu/simd/multiply.h"
 #include "kernels/cpu/simd/optimizer.h"
+#include "kernels/cpu/simd/pack.h"
 #include "kernels/cpu/simd/row_grads.h"
 #include "kernels/cpu/simd/rows.h"
 #include "kernels/cpu/simd/windows.h"
@@ -22,12 +23,12 @@
         .winograd_input = winograd_input, .winograd_multiply = winograd_multiply,                  \
         .winograd_output = winograd_output, .sum_squares = sum_squares, .update = update_weights,  \
         .softmax_grad = softmax_grad, .layer_norm_grad = layer_norm_grad,                          \
-        .cross_entropy = cross_entropy, .dropout = dropout,                                        \
-        .multiply_transposed = multiply_transposed, .copy_rows = copy_rows, .add_rows = add_rows,  \
-        .add_row_products = add_row_products, .winograd_gradient = winograd_gradient,              \
-        .winograd_taps = winograd_taps, .sum_channels = sum_channels,                              \
-        .map_channels = map_channels, .add_to_maximum = add_to_maximum,                            \
-        .add_to_window = add_to_window,                                                            \
+        .cross_entropy = cross_entropy, .dropout = dropout, .pack_panels = pack_panels,            \
+        .transpose = transpose, .multiply_transposed = multiply_transposed,                        \
+        .copy_rows = copy_rows, .add_rows = add_rows, .add_row_products = add_row_products,        \
+        .winograd_gradient = winograd_gradient, .winograd_taps = winograd_taps,                    \
+        .sum_channels = sum_channels, .map_channels = map_channels,                                \
+        .add_to_maximum = add_to_maximum, .add_to_window = add_to_window,                          \
     }
 
 #endif

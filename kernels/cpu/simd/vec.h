@@ -177,6 +177,34 @@ INLINE vec_wide interleave_wide(vec_wide a, vec_wide b, int half) {
     return mixed;
 }
 
+/* Groups of four adjacent floats, which lie `step` apart. */
+INLINE vec load_quads(const float *from, int64_t step) {
+#if LANES == 4
+    (void)step;
+    return load(from);
+#elif LANES == 8
+    return _mm256_loadu2_m128(from + step, from);
+#else
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu2_m128(from + step, from)),
+                              _mm256_loadu2_m128(from + 3 * step, from + 2 * step), 1);
+#endif
+}
+
+/* Transposes the square that each group of four lanes makes across the four vectors. */
+INLINE void transpose_quads(vec x[SQUARE_SIDE]) {
+#ifdef X86
+    vec low01 = X86(unpacklo_ps)(x[0], x[1]), high01 = X86(unpackhi_ps)(x[0], x[1]);
+    vec low23 = X86(unpacklo_ps)(x[2], x[3]), high23 = X86(unpackhi_ps)(x[2], x[3]);
+    x[0] = X86(shuffle_ps)(low01, low23, _MM_SHUFFLE(1, 0, 1, 0));
+    x[1] = X86(shuffle_ps)(low01, low23, _MM_SHUFFLE(3, 2, 3, 2));
+    x[2] = X86(shuffle_ps)(high01, high23, _MM_SHUFFLE(1, 0, 1, 0));
+    x[3] = X86(shuffle_ps)(high01, high23, _MM_SHUFFLE(3, 2, 3, 2));
+#else
+    const vec a = x[0], b = x[1], c = x[2], d = x[3];
+    UNROLLED for (int i = 0; i < SQUARE_SIDE; i++) x[i] = (vec){a[i], b[i], c[i], d[i]};
+#endif
+}
+
 /* Swaps each lane with the one `distance` away, a power of two. */
 INLINE vec swap_lanes(vec x, int distance) {
     vec swapped;

@@ -32,6 +32,23 @@ static void generate_large_conv(trial *trial) {
     trial->absolute = 4e-5;
 }
 
+/* Batches, rows, columns and depth: several blocks, strips, chunks and copies of B. */
+static const int64_t large_matmuls[][4] = {{1, 530, 21, 19}, {1, 29, 300, 23}, {2, 19, 35, 530}};
+
+static void generate_large_matmul(trial *trial) {
+    const int64_t *m = large_matmuls[trial->number % COUNT_OF(large_matmuls)];
+    trial->attrs.matmul = (matmul_attrs){
+        .alpha = 0.5f, .activation.kind = trial->number % 2 ? UNARY_RELU : UNARY_SILU};
+    set_input(trial, PRODUCT_INPUT, &(tensor_desc){WEIR_FLOAT32, 3, .dims = {m[0], m[1], m[3]}}, -1,
+              1);
+    set_input(trial, PRODUCT_WEIGHT, &(tensor_desc){WEIR_FLOAT32, 3, .dims = {m[0], m[3], m[2]}},
+              -0.1, 0.1);
+    tensor_desc y = *infer_output(trial);
+    set_input(trial, PRODUCT_BIAS, &(tensor_desc){WEIR_FLOAT32, 1, .dims = {m[2]}}, -1, 1);
+    set_input(trial, PRODUCT_RESIDUAL, &y, -1, 1);
+    trial->absolute = 1e-5;
+}
+
 static void check_own_kernels(weir_engine *engine, op_id op, trial_generator *generate, int count,
                               int threads) {
     int runs = 0;
@@ -73,6 +90,7 @@ static void check_variant(const char *name) {
     check_own_kernels(engine, OP_CROSS_ENTROPY, generate_cross_entropy, 27, 1);
     check_own_kernels(engine, OP_POOL, generate_pool, 60, 1);
     check_own_kernels(engine, OP_MATMUL, generate_matmul, 80, 1);
+    check_own_kernels(engine, OP_MATMUL, generate_large_matmul, 8 * COUNT_OF(large_matmuls), TEAM);
     check_own_kernels(engine, OP_CONV, generate_conv, 60, 1);
     check_own_kernels(engine, OP_CONV, generate_large_conv, COUNT_OF(large_convs), TEAM);
     check_own_kernels(engine, OP_POOL_GRAD, generate_pool_grad, 24, 1);
