@@ -118,7 +118,8 @@ static weir_status run(const kernel_run *run) {
 }
 
 /* Goes before oneDNN for large filters, where it is as fast and one packed form serves every shape.
- * Along one axis it is faster with AVX2 too, and with groups that are wide enough. */
+ * Along one axis it is faster with AVX2 too, and with groups that are wide enough. So it is
+ * for a filter that each run must pack, as in training. */
 static weir_status prepare_large(kernel_setup *setup) {
     const int64_t groups = setup->call->attrs->conv.groups;
     const tensor_desc *filter = &setup->call->inputs[PRODUCT_WEIGHT];
@@ -126,7 +127,8 @@ static weir_status prepare_large(kernel_setup *setup) {
     if (groups != 1 && !(one_axis && MIN(filter->dims[0] / groups, filter->dims[1]) >= SHORT_RUN)) {
         return decline("the filter has groups");
     }
-    TRY(product_leads(setup, one_axis ? 8 : 16));
+    const bool varies = !setup->weights->is_constant(setup->weights, PRODUCT_WEIGHT);
+    if (!varies || simd_choose()->lanes < 8) TRY(product_leads(setup, one_axis ? 8 : 16));
     return prepare(setup);
 }
 

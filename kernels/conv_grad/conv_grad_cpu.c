@@ -76,17 +76,19 @@ weir_status weight_parts_sum(const kernel_run *run, const weight_parts *parts) {
 
 const kernel *const conv_grad_input_cpu_kernels[] = {
     &conv_winograd_kernel,
+    &conv_depthwise_kernel,
+    &conv_grad_input_depthwise_kernel,
 #if WEIR_WITH_ONEDNN
     &conv_grad_input_onednn_kernel,
 #endif
-    &conv_depthwise_kernel,         &conv_grad_input_depthwise_kernel,
-    &conv_grad_input_patch_kernel,  NULL,
+    &conv_grad_input_patch_kernel,
+    NULL,
 };
 
 const kernel *const conv_grad_weight_cpu_kernels[] = {
-    &conv_grad_weight_winograd_kernel,
+    &conv_grad_weight_winograd_kernel, &conv_grad_weight_depthwise_kernel,
 #if WEIR_WITH_ONEDNN
     &conv_grad_weight_onednn_kernel,
 #endif
-    &conv_grad_weight_depthwise_kernel, &conv_grad_weight_patch_kernel, NULL,
+    &conv_grad_weight_patch_kernel,    NULL,
 };
