@@ -1,5 +1,6 @@
 """The models that are trained, each as an ONNX graph and as its twin in PyTorch."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -55,8 +56,7 @@ def sequence_file(text: str) -> Callable[[Tensors], bytes]:
     def write(weights: Tensors) -> bytes:
         from tests.serve.models import from_text
 
-        pairs = ((*key.split("."), array) for key, array in weights.items())
-        named = {f"{field[0]}{layer}": array for layer, field, array in pairs}
+        named = {re.sub(r"(\d+)\.(.).*", r"\2\1", key): array for key, array in weights.items()}
         return bytes(from_text(text, **named).SerializeToString())
 
     return write

@@ -131,7 +131,7 @@ static weir_status run(weir_task_context *task, void *user) {
     const op_call *call = &trial->call;
     if (!on_gpu(task)) task_claim_threads(task);
 
-    mirror outputs[TRIAL_MAX_OUTPUTS], workspace, word, inputs[TRIAL_MAX_INPUTS] = {0};
+    mirror outputs[TRIAL_MAX_OUTPUTS] = {0}, workspace, word, inputs[TRIAL_MAX_INPUTS] = {0};
     const void *overwritten = call->in_place < 0 ? NULL : trial->operands[call->in_place].storage;
     void *output_addresses[TRIAL_MAX_OUTPUTS] = {0};
     for (int i = 0; i < call->output_count; i++) {
