@@ -59,10 +59,15 @@ optimizer_task claim_team(weir_task_context *task);
 
 /* Tasks, each given a shard. */
 weir_status shard_run_piece(weir_task_context *task, void *shard);
-weir_status shard_judge(weir_task_context *task, void *shard);
 weir_status shard_download_report(weir_task_context *task, void *shard);
 
-/* A task, given a bucket_update. */
+/* Whether a bucket is updated as soon as it has been summed. Otherwise all are judged first. */
+static inline bool judges_each_bucket(const weir_trainer *trainer) {
+    return !trainer_is_on_cpu(trainer) && trainer->options.clip_norm == 0;
+}
+
+/* Tasks, each given a bucket_update. The first judges the gradients up to that bucket's. */
+weir_status shard_judge(weir_task_context *task, void *update);
 weir_status shard_update(weir_task_context *task, void *update);
 
 /* A batch's last task, and its cleanup. On the CPU that task also judges and updates. */

@@ -150,22 +150,24 @@ static weir_status add_passes(task_list *list, bool spares_last) {
 static weir_status add_gpu_updates(task_list *list, shard *shard) {
     const replica *replica = shard->replica;
     const weir_trainer *trainer = replica->trainer;
-    weir_task task = {.run = shard_judge,
-                      .user = shard,
-                      .name = "judging a step",
-                      .device = replica->device,
-                      .priority = -1};
-    name_buckets(list, reads, replica->gradients,
-                 trainer->options.clip_norm != 0 ? all_buckets(trainer) : 1);
-    writes(list, replica->verdict.tensor->var);
-    TRY(add_task(list, task));
-    task.run = shard_update;
-    task.name = "updating weights";
-    for (int i = 0; i < trainer->layout.bucket_count; i++) {
+    int count = trainer->layout.bucket_count;
+    for (int i = 0; i < count; i++) {
+        weir_task task = {.device = replica->device, .priority = -1};
+        if (i == 0 || judges_each_bucket(trainer)) {
+            int last = judges_each_bucket(trainer) ? i : count - 1;
+            name_buckets(list, reads, replica->gradients, BUCKET_BIT(last + 1) - 1);
+            writes(list, replica->verdict.tensor->var);
+            task.run = shard_judge;
+            task.user = &shard->updates[last];
+            task.name = "judging a step";
+            TRY(add_task(list, task));
+        }
         reads(list, replica->verdict.tensor->var);
         reads(list, replica->gradients[i].tensor->var);
         writes(list, replica->states[i].tensor->var);
+        task.run = shard_update;
         task.user = &shard->updates[i];
+        task.name = "updating weights";
         TRY(add_task(list, task));
     }
     return WEIR_OK;
@@ -237,7 +239,7 @@ static weir_status allocate_and_add(task_list *list) {
     int buckets = trainer->layout.bucket_count;
     size_t tasks = 0;
     for (int i = 0; i < trainer->replica_count; i++) {
-        tasks += (size_t)(piece_count(&list->batch->shards[i]) + buckets + OTHER_TASKS);
+        tasks += (size_t)(piece_count(&list->batch->shards[i]) + 2 * buckets + OTHER_TASKS);
     }
     size_t vars =
         (size_t)(trainer->model->input_count + trainer->replica_count + 3 * buckets + OTHER_VARS);

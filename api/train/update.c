@@ -9,21 +9,22 @@ static int64_t floats_in(size_t bytes) {
     return (int64_t)(bytes / sizeof(float));
 }
 
+/* The gradient is always looked at, as a ReLU can hide a NaN from the loss. */
 weir_status shard_judge(weir_task_context *task, void *user) {
-    const replica *replica = ((const shard *)user)->replica;
+    const bucket_update *last = user;
+    const replica *replica = last->shard->replica;
     const weight_layout *layout = &replica->trainer->layout;
-    float clip_norm = (float)replica->trainer->options.clip_norm;
     optimizer_task on = claim_team(task);
     double *parts = (void *)(replica->verdict.data + BLOCK_ALIGNMENT);
-    int part_count = 0;
-    for (int i = 0; clip_norm != 0 && i < layout->bucket_count;
-         i++, part_count += OPTIMIZER_PARTS) {
+    for (int i = judges_each_bucket(replica->trainer) ? last->bucket : 0; i <= last->bucket; i++) {
         size_t start = layout->buckets[i].starts[GROUP_DECAYED];
         TRY(optimizer_sum_squares(on, (void *)(replica->gradients[i].data + start),
-                                  floats_in(layout->buckets[i].bytes - start), parts + part_count));
+                                  floats_in(layout->buckets[i].bytes - start),
+                                  parts + i * OPTIMIZER_PARTS));
     }
-    return optimizer_judge(on, (void *)replica->gradients[0].data, parts, part_count, clip_norm,
-                           (void *)replica->verdict.data);
+    return optimizer_judge(
+        on, (void *)replica->gradients[0].data, parts, (last->bucket + 1) * OPTIMIZER_PARTS,
+        (float)replica->trainer->options.clip_norm, (void *)replica->verdict.data);
 }
 
 static update_args describe_update(const weir_trainer_options *options, uint64_t step) {
@@ -105,7 +106,7 @@ weir_status batch_conclude(weir_task_context *task, void *user) {
     bool updates = batch->use == WEIR_BATCH_UPDATE;
     if (batch->use == WEIR_BATCH_ACCUMULATE) return WEIR_OK;
     if (updates && trainer_is_on_cpu(trainer)) {
-        TRY(shard_judge(task, first));
+        TRY(shard_judge(task, &first->updates[trainer->layout.bucket_count - 1]));
         for (int i = 0; i < trainer->layout.bucket_count; i++)
             TRY(shard_update(task, &first->updates[i]));
     }

@@ -112,7 +112,7 @@ typedef struct weir_batch_result {
     uint64_t rows, labels;
     uint64_t correct; /* With cross-entropy: the labels whose logit was the greatest. */
     double learning_rate;
-    double gradient_norm; /* Before clipping. 0 without `clip_norm`. */
+    double gradient_norm; /* Of a step, before clipping. */
 } weir_batch_result;
 
 typedef struct weir_batch {

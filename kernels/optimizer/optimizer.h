@@ -22,7 +22,7 @@ weir_status optimizer_accumulate(optimizer_task on, float *sum, const float *ter
 weir_status optimizer_sum_squares(optimizer_task on, const float *gradient, int64_t count,
                                   double *parts);
 
-/* Fills `verdict`; see there. `part_count` is 0 if `clip_norm` is. */
+/* Fills `verdict`; see there. A `clip_norm` of 0 clips nothing. */
 weir_status optimizer_judge(optimizer_task on, const step_tally *tally, const double *parts,
                             int part_count, float clip_norm, step_verdict *verdict);
 

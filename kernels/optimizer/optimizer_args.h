@@ -16,7 +16,7 @@ typedef struct step_tally {
 
 typedef struct step_verdict {
     step_tally tally; /* A copy. */
-    float norm;       /* Of the mean gradient, or 0 with no clipping. */
+    float norm;       /* Of the mean gradient. */
     /* What turns a summed gradient into the clipped mean:
      * min(1, clip_norm / (norm + 1e-6)) / labels. */
     float scale;

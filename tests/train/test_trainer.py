@@ -185,6 +185,16 @@ def test_a_bad_batch_and_those_behind_it_change_nothing(tmp_path, spoil, complai
         assert_same_weights(weights_of(trainer), weights_of(spared))
 
 
+def test_a_nan_that_the_loss_does_not_show_is_found(tmp_path):
+    model = mlp(
+        tmp_path, "sound = Equal(h, h) m = Where(sound, h, zero)", zero=np.zeros((), np.float32)
+    )
+    with start(model) as trainer:
+        with pytest.raises(weir.Error, match="step 1: the gradient's norm is not finite"):
+            trainer.step(*with_a_nan(*batch(4)))
+        assert_same_weights(weights_of(trainer), mlp_weights())
+
+
 def test_a_token_out_of_range_changes_nothing(tmp_path):
     graph = "g (int64[n] ids) => (float[n, 3] y) { y = Gather(table, ids) }"
     onnx.save(from_text(graph, table=noise(5, 3)), tmp_path / "model.onnx")
