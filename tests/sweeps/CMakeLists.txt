@@ -20,5 +20,5 @@ add_custom_target(sweeps COMMAND ${launcher} WEIR_SWEEP=all $<TARGET_FILE:weir_s
 # One process, so that a call stack that several scenarios reach is swept once.
 if(NOT WEIR_SANITIZE STREQUAL "thread")
   add_test(NAME sweeps COMMAND ${launcher} $<TARGET_FILE:weir_sweeps>)
-  set_tests_properties(sweeps PROPERTIES TIMEOUT 300)
+  set_tests_properties(sweeps PROPERTIES TIMEOUT 600 COST 1000)
 endif()

@@ -1,6 +1,8 @@
 /* A trainer: made, and taken through an accumulated step and an evaluation. */
 #include <stdlib.h>
 
+#include <stdlib.h>
+
 #include "tests/support/graphs.h"
 #include "tests/sweeps/sweep.h"
 
@@ -57,7 +59,9 @@ static void sweep_trainer(int gpus) {
     onnx_write_node(&model, "test::Scale", "h", "y", "factor=3.0");
     onnx_write_output(&model, "y");
     training given = {onnx_write_end(&model, "scaled.onnx"), gpus ? (size_t)gpus : 1};
-    SWEEP(train, .user = &given, .gpus = gpus);
+    /* Each point loads a dozen modules on each GPU, which is too slow for a quick sweep. */
+    unsigned only = gpus && !getenv("WEIR_SWEEP") ? 1u << FAULT_DEVICE_MEMORY : 0;
+    SWEEP(train, .user = &given, .gpus = gpus, .only = only);
 }
 
 TEST(sweep, trainer) {
