@@ -176,7 +176,7 @@ static weir_status push(weir_communicator *communicator, const weir_collective *
         free(call);
         weir_communicator_release(communicator);
     }
-    return status;
+    return status; /* NOLINT(clang-analyzer-unix.Malloc): the last task's cleanup frees it. */
 }
 
 weir_status weir_push_collective(weir_communicator *communicator,

@@ -81,6 +81,24 @@ def test_processes_with_different_numbers_of_gpus_both_say_so(start):
             assert "every process needs as many GPUs" in ended.stderr
 
 
+@pytest.mark.parametrize(
+    ("launcher", "gpus", "present", "awaited"),
+    [
+        ("torchrun", 1, 0, "1 of the job's processes, the first being 1"),
+        ("torchrun", 1, 1, "process 0 at 127.0.0.1"),
+        pytest.param("mpirun", 0, 0, "the other processes to start", marks=pytest.mark.training),
+    ],
+)
+def test_joining_gives_up_on_an_absent_process(simulated_weir, launcher, gpus, present, awaited):
+    weir = without_leak_check(simulated_weir).with_variables(WEIR_COLLECTIVE_TIMEOUT="0.1")
+    script = f'[ "$RANK$OMPI_COMM_WORLD_RANK" = {present} ] && exec "$@"; exec sleep 60'
+    words = ["sh", "-c", script, "sh", weir.build_dir / "bin" / "collective_rank", "cases", gpus]
+    with launch.start(weir, launcher, 2, words) as job:
+        (ended,) = job.wait([present], timeout=30)
+    assert ended.status == 1
+    assert f"timed out after 0.1 s of waiting for {awaited}" in ended.stderr
+
+
 def test_strays_do_not_harm_the_rendezvous(simulated_weir):
     """Process 0 meets silent, slow and babbling callers, and one from an earlier start."""
     program = [simulated_weir.build_dir / "bin" / "collective_rank", "agreed-batches", "1"]

@@ -128,7 +128,8 @@ weir_status mpi_session_join(const weir_job *job, const vigil *vigil, mpi_seat *
                              ? fail(WEIR_FAILED, "an earlier attempt to join has failed, and "
                                                  "MPI cannot start again in this process")
                              : join(job, vigil, out);
-    if (status != WEIR_OK) has_failed = session.broken = true;
+    has_failed = status != WEIR_OK;
+    if (has_failed) session.broken = true;
     pthread_mutex_unlock(&session.lock);
     return status;
 }

@@ -3,8 +3,8 @@
 #include "tests/simgpu/nccl/rank.h"
 
 /* The header declares these without a prototype. */
-ncclResult_t ncclGroupStart(void);
-ncclResult_t ncclGroupEnd(void);
+ncclResult_t ncclGroupStart(void); /* NOLINT(readability-redundant-declaration) */
+ncclResult_t ncclGroupEnd(void);   /* NOLINT(readability-redundant-declaration) */
 
 enum { POLLS_BEFORE_LAUNCH = 2 };
 

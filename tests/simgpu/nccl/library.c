@@ -6,21 +6,12 @@
 
 static _Thread_local char last_error[TEXT_SIZE];
 
-ncclResult_t refuse(ncclResult_t result, const char *format, ...) {
+void explain(bool is_finding, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(last_error, sizeof last_error, format, arguments);
     va_end(arguments);
-    return result;
-}
-
-ncclResult_t misuse(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(last_error, sizeof last_error, format, arguments);
-    va_end(arguments);
-    simgpu_report("%s", last_error);
-    return ncclInvalidUsage;
+    if (is_finding) simgpu_report("%s", last_error);
 }
 
 void pause_for(uint64_t microseconds) {

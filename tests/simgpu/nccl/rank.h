@@ -31,8 +31,9 @@ static inline void end_call(const int *unused) {
 /* ---- library.c ---- */
 
 /* Both set the text of ncclGetLastError. A misuse is a finding too, and gives ncclInvalidUsage. */
-ncclResult_t refuse(ncclResult_t result, const char *format, ...) PRINTF_LIKE(2, 3);
-ncclResult_t misuse(const char *format, ...) PRINTF_LIKE(1, 2);
+#define refuse(result, ...) (explain(false, __VA_ARGS__), (result))
+#define misuse(...) (explain(true, __VA_ARGS__), ncclInvalidUsage)
+void explain(bool is_finding, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Sleeps without the lock, which the caller holds once. */
 void pause_for(uint64_t microseconds);
 

@@ -83,11 +83,6 @@ static ncclResult_t join(ncclComm_t *comm, int count, const ncclUniqueId *id, in
     return submit((request){JOIN, .rank = self});
 }
 
-ncclResult_t ncclCommInitRank(ncclComm_t *comm, int count, ncclUniqueId id, int index) {
-    ENTER();
-    return join(comm, count, &id, index, true);
-}
-
 ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int count, ncclUniqueId id, int index,
                                     ncclConfig_t *config) {
     ENTER();
@@ -130,22 +125,6 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state) {
     if (!state) return refuse(ncclInvalidArgument, "nowhere to put the state");
     if (self->polls_left) advance(self);
     *state = self->polls_left ? ncclInProgress : rank_state(self);
-    return ncclSuccess;
-}
-
-ncclResult_t ncclCommCount(ncclComm_t comm, int *count) {
-    ENTER();
-    rank *self;
-    TRY(find_rank(comm, __func__, &self));
-    *count = self->count;
-    return ncclSuccess;
-}
-
-ncclResult_t ncclCommUserRank(ncclComm_t comm, int *index) {
-    ENTER();
-    rank *self;
-    TRY(find_rank(comm, __func__, &self));
-    *index = self->index;
     return ncclSuccess;
 }
 
