@@ -2,6 +2,7 @@
  */
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "graph/autodiff/autodiff.h"
@@ -98,6 +99,7 @@ static void check(forward_pass *forward, const char *wanted) {
     if (strcmp(steps + 1, wanted) != 0)
         FAIL_TEST("the nodes are \"%s\", not \"%s\"", steps + 1, wanted);
     for (int i = 0; i < desc_count(&image); i++) CHECK(fabsf(after[i] - before[i]) < 1e-5F);
+    free(l.states);
     graph_destroy(l.graph);
 }
 

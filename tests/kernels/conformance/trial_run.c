@@ -131,10 +131,11 @@ static weir_status run(weir_task_context *task, void *user) {
     const op_call *call = &trial->call;
     if (!on_gpu(task)) task_claim_threads(task);
 
-    mirror outputs[TRIAL_MAX_OUTPUTS] = {0}, workspace, word, inputs[TRIAL_MAX_INPUTS] = {0};
+    const int output_count = call->output_count;
+    mirror outputs[TRIAL_MAX_OUTPUTS], workspace, word, inputs[TRIAL_MAX_INPUTS] = {0};
     const void *overwritten = call->in_place < 0 ? NULL : trial->operands[call->in_place].storage;
     void *output_addresses[TRIAL_MAX_OUTPUTS] = {0};
-    for (int i = 0; i < call->output_count; i++) {
+    for (int i = 0; i < output_count; i++) {
         TRY(upload_guarded(task, attempt, i ? NULL : overwritten, trial->output_bytes[i],
                            &outputs[i]));
         output_addresses[i] = outputs[i].device + GUARD_BYTES;
@@ -172,7 +173,7 @@ static weir_status run(weir_task_context *task, void *user) {
         if (!inputs[i].host) continue;
         TRY(download(task, attempt, &inputs[i], inputs[i].bytes, "to an input", &after));
     }
-    for (int i = 0; i < call->output_count; i++) {
+    for (int i = 0; i < output_count; i++) {
         TRY(download(task, attempt, &outputs[i], GUARD_BYTES, "outside its output", &after));
         if (!trial->bad_data) TRY(check_result(attempt, i, after + GUARD_BYTES));
     }
