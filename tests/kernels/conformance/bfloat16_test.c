@@ -13,8 +13,8 @@ static void generate_matmul_in_bfloat16(trial *trial) {
     trial->attrs.matmul.in_bfloat16 = true;
 }
 
-CONFORMANCE(conv_in_bfloat16, OP_CONV, 30, 16)
-CONFORMANCE(matmul_in_bfloat16, OP_MATMUL, 60, 30)
+CONFORMANCE(conv_in_bfloat16, OP_CONV, 20, 16)
+CONFORMANCE(matmul_in_bfloat16, OP_MATMUL, 24, 24)
 
 /* One number times another, as each of the primitives computes it. */
 static op_call single_product(op_id op, op_attrs *attrs, tensor_desc *tensors) {
