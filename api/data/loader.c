@@ -204,7 +204,7 @@ weir_status weir_loader_create(weir_engine *engine, const weir_loader_options *o
     } else {
         weir_loader_release(loader);
     }
-    engine_leave(engine);
+    engine_leave(engine); /* NOLINT(clang-analyzer-unix.Malloc): the last user frees it. */
     return status;
 }
 

@@ -23,7 +23,7 @@ weir_status idx_header_parse(const char *bytes, size_t size, npy_header *out) {
         return fail(WEIR_UNSUPPORTED, "the IDX array has %d axes, and the limit is %d", rank,
                     WEIR_MAX_RANK);
     }
-    *out = (npy_header){.shape = {dtype_of_code((uint8_t)bytes[2]), rank},
+    *out = (npy_header){.shape = {dtype_of_code((uint8_t)bytes[2]), .rank = rank},
                         .swapped = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                         .size = MAGIC_BYTES + SIZE_BYTES * (size_t)rank};
     if (size < out->size) {

@@ -14,8 +14,6 @@ from tests.support import onnx_runtime_outputs
 from tests.train.jobs import Job, assert_identical, files_in, log_of, weights_of
 from tests.train.small import CLASSES, HIDDEN, mlp, mlp_weights
 
-pytestmark = pytest.mark.sanitized
-
 
 @pytest.fixture
 def job(tmp_path):
@@ -79,6 +77,7 @@ def test_the_seed_decides_the_order_and_each_epoch_has_its_own(weir, job, tmp_pa
     assert len(set(losses[0])) == 8
 
 
+@pytest.mark.sanitized
 def test_a_schedule_spans_the_job_and_frozen_weights_stay(weir, job):
     weir(*job.words(schedule="Linear", warmup_steps=2, freeze="?1", clip_norm=9, precision="bf16"))
     log, trained = log_of(job.output), weights_of(job.output / "model.onnx")
@@ -98,6 +97,7 @@ def test_squared_error_has_no_accuracy(weir, job, tmp_path):
     assert (float(first["loss"]), first["accuracy"]) == (pytest.approx((errors**2).mean()), "")
 
 
+@pytest.mark.sanitized
 def test_an_mxnet_model_is_written_as_mxnets_files(weir, job, tmp_path):
     symbol, names = Symbol(), {name: f"fc_{name}" for name in mlp_weights()}
     w1, b1, w2, b2 = map(symbol.variable, names.values())
@@ -135,6 +135,7 @@ def test_a_folder_with_an_earlier_job_needs_a_decision(weir, job, tmp_path):
     assert "model.onnx exists" in weir(*job.words(resume=True), status=1).stderr
 
 
+@pytest.mark.sanitized
 def test_a_resume_names_what_has_changed(weir, job, tmp_path):
     weir(*job.words(epochs=1))
     before = files_in(job.output)

@@ -71,8 +71,8 @@ class Communicator:
 
     def all_gather(self, tensors: Tensors, *, name: str | None = None) -> Tensors:
         """Gives each rank all ranks' tensors, stacked along a new first axis."""
-        inputs = self._each(tensors)
-        outputs = tuple(self._like(t, (self.rank_count, *t.shape)) for t in inputs)
+        inputs: tuple[Tensor, ...] = self._each(tensors)
+        outputs = self._like(inputs, (self.rank_count, *inputs[0].shape))
         self._push(_ALL_GATHER, inputs, outputs, "sum", 0, name)
         return outputs[0] if isinstance(tensors, Tensor) else outputs
 
@@ -80,12 +80,11 @@ class Communicator:
         self, tensors: Tensors, reduction: Reduction = "sum", *, name: str | None = None
     ) -> Tensors:
         """Gives rank r part r, along axis 0, of the reduction of all ranks' tensors."""
-        inputs = self._each(tensors)
-        if any(not t.shape or t.shape[0] % self.rank_count for t in inputs):
+        inputs: tuple[Tensor, ...] = self._each(tensors)
+        shape: tuple[int, ...] = inputs[0].shape
+        if not shape or shape[0] % self.rank_count:
             raise InvalidArgumentError(f"axis 0 must divide between {self.rank_count} ranks")
-        outputs = tuple(
-            self._like(t, (t.shape[0] // self.rank_count, *t.shape[1:])) for t in inputs
-        )
+        outputs = self._like(inputs, (shape[0] // self.rank_count, *shape[1:]))
         self._push(_REDUCE_SCATTER, inputs, outputs, reduction, 0, name)
         return outputs[0] if isinstance(tensors, Tensor) else outputs
 
@@ -103,8 +102,10 @@ class Communicator:
             )
         return each
 
-    def _like(self, tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
-        return _native.tensor_create(self.engine, (tensor._type_code, shape), tensor.device)
+    def _like(self, tensors: tuple[Tensor, ...], shape: tuple[int, ...]) -> tuple[Tensor, ...]:
+        return tuple(
+            _native.tensor_create(self.engine, (t._type_code, shape), t.device) for t in tensors
+        )
 
     def _push(
         self,
