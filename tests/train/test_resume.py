@@ -136,7 +136,7 @@ def test_a_full_disk(weir, job, unbroken, victim):
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(weir, tmp_path):
     job, options = Job(tmp_path), {"no_shuffle": True, "checkpoint_every": 1, "resume": True}
     weir(*job.words(**options, output=tmp_path / "unbroken"))
-    np.save(tmp_path / "x.npy", np.where(np.arange(50)[:, None] == 40, np.inf, job.x))
+    np.save(tmp_path / "x.npy", np.where(np.arange(50)[:, None] == 40, np.nan, job.x))
     assert re.search("step 3: .* is not finite", weir(*job.words(**options), status=1).stderr)
     assert sorted(files_in(job.output)) == ["checkpoint.safetensors", "log.csv"]
     np.save(tmp_path / "x.npy", job.x)
