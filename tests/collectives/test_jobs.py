@@ -10,8 +10,6 @@ import pytest
 from tests.trace.traces import Trace
 from tests.train import launch
 
-pytestmark = pytest.mark.sanitized
-
 # Either kind of rank: its launcher, and its GPUs.
 BACK_ENDS = pytest.mark.parametrize(("launcher", "gpus"), [("mpirun", 0), ("torchrun", 1)])
 
@@ -42,11 +40,13 @@ def without_leak_check(weir):
     ("launcher", "count", "gpus", "seed"),
     [("torchrun", 4, 1, 0), ("srun", 2, 1, 7), ("mpirun", 2, 2, 8)],
 )
+@pytest.mark.sanitized
 def test_gpu_processes_match_plain_arithmetic(start, launcher, count, gpus, seed):
     with start(launcher, count, "cases", gpus, seed, keep_going=False) as job:
         job.succeed()
 
 
+@pytest.mark.sanitized
 def test_three_cpu_processes_match_plain_arithmetic(start):
     with start("mpirun", 3, "cases", 0, keep_going=False) as job:
         job.succeed()
@@ -99,6 +99,7 @@ def test_joining_gives_up_on_an_absent_process(simulated_weir, launcher, gpus, p
     assert f"timed out after 0.1 s of waiting for {awaited}" in ended.stderr
 
 
+@pytest.mark.sanitized
 def test_strays_do_not_harm_the_rendezvous(simulated_weir):
     """Process 0 meets silent, slow and babbling callers, and one from an earlier start."""
     program = [simulated_weir.build_dir / "bin" / "collective_rank", "agreed-batches", "1"]
@@ -132,6 +133,7 @@ def test_strays_do_not_harm_the_rendezvous(simulated_weir):
             stray.close()
 
 
+@pytest.mark.sanitized
 def test_mismatched_calls_are_reported_on_every_cpu_rank_and_fail_the_job(start):
     usual = "all-reduce of 8 float32, sum"
     pairs = [
@@ -174,6 +176,7 @@ def test_ranks_with_5_and_6_batches_finish_with_equal_weights_if_they_agree(star
 
 
 @BACK_ENDS
+@pytest.mark.sanitized
 def test_ranks_with_5_and_6_batches_both_report_the_mismatch(start, launcher, gpus):
     with start(launcher, 2, "uneven-batches-and-loss", gpus) as job:
         names = ("all-reduce of the loss", "all-reduce in step 6")
@@ -184,6 +187,7 @@ def test_ranks_with_5_and_6_batches_both_report_the_mismatch(start, launcher, gp
 
 
 @BACK_ENDS
+@pytest.mark.sanitized
 def test_a_rank_that_leaves_early_fails_the_other_long_before_the_time_out(start, launcher, gpus):
     with start(launcher, 2, "uneven-batches", gpus) as job:
         (ended,) = job.wait([1], timeout=60)
@@ -206,6 +210,7 @@ def test_a_lost_rank_fails_the_others_within_the_time_out(start, launcher, gpus,
 
 
 @BACK_ENDS
+@pytest.mark.sanitized
 def test_a_rank_out_of_memory_aborts_all_though_the_abort_blocks(start, launcher, gpus):
     """The abort would block for an hour. It does not even stop the GPU's work."""
     blocking = {"SIMGPU_NCCL_ABORT_MS": "3600000", "SIMGPU_NCCL_ABORT_STUCK": "1"}
