@@ -37,6 +37,8 @@ static void divide_work(varying_plan *plan) {
     const double cycles_per_a = plan->a_copy_step ? 0.6 : 0.2, cycles_per_b = 0.5;
     const int64_t fewest_blocks = ceil_div(plan->rows, MOST_BLOCK_ROWS);
     double least_cycles = INFINITY;
+    plan->block_rows = MOST_BLOCK_ROWS;
+    plan->strip_columns = plan->columns;
     for (int64_t blocks = fewest_blocks; blocks < fewest_blocks + plan->team; blocks++) {
         for (int64_t strips = 1; strips <= ceil_div(2 * plan->team, blocks); strips++) {
             int64_t rows = ceil_div(plan->rows, blocks);

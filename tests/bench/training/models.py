@@ -10,6 +10,8 @@ import numpy as np
 from tests.bench.race import Tensors
 
 INPUT = "input"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+SENTENCES = 8, 128
 
 MLP = """mlp (float[n, 784] input) => (float[n, 10] logits) {
     h1 = Gemm<transB=1>(input, w0, b0)  r1 = Relu(h1)
@@ -50,6 +52,44 @@ def resnet_twin() -> Any:
     return timm.create_model("resnet18", zero_init_last=False)
 
 
+def minilm_twin() -> Any:
+    """With no dropout, as the published file has none, and a classifier on the first token."""
+    import torch
+    import transformers
+
+    from tests.models.zoo import DOWNLOADS
+
+    config = transformers.AutoConfig.from_pretrained(MINILM, cache_dir=DOWNLOADS)
+    encoder = transformers.BertModel(config, add_pooling_layer=False).eval()
+    encoder.register_forward_hook(lambda _layer, _ids, result: result.last_hidden_state[:, 0])
+    return torch.nn.Sequential(encoder, torch.nn.Linear(config.hidden_size, 4))
+
+
+def minilm_weights() -> Any:
+    from tests.train import follow
+
+    names = {"head": "1.weight", "head_bias": "1.bias"}
+    return {names.get(n, f"0.{n}"): w.detach() for n, w in follow.minilm_twin()[0].items()}
+
+
+def minilm_file(_weights: Tensors) -> bytes:
+    """The published file has the same weights. Every token counts, and has the same type."""
+    import onnx
+
+    from tests.train import follow
+
+    model = follow.minilm()
+    for name, value in ("attention_mask", 1), ("token_type_ids", 0):
+        model.graph.input.remove(next(port for port in model.graph.input if port.name == name))
+        constant = onnx.numpy_helper.from_array(np.full(SENTENCES, value), name)
+        model.graph.initializer.append(constant)
+    model.graph.node.insert(0, onnx.helper.make_node("Identity", [INPUT], ["input_ids"]))
+    model.graph.input[0].CopyFrom(
+        onnx.helper.make_tensor_value_info(INPUT, onnx.TensorProto.INT64, SENTENCES)
+    )
+    return bytes(model.SerializeToString())
+
+
 def sequence_file(text: str) -> Callable[[Tensors], bytes]:
     """The text names the weight and the bias of PyTorch's layer 3 as w3 and b3."""
 
@@ -75,11 +115,16 @@ class Model:
     shape: tuple[int, ...]  # Of a batch.
     classes: int
     batch_count: int
+    vocabulary: int = 0  # If the inputs are tokens.
+    published_weights: Callable[[], Any] | None = None  # Otherwise they are seeded.
 
     def batches(self) -> Tensors:
         random = np.random.default_rng(0)
+        shape = self.batch_count, *self.shape
         return {
-            "inputs": random.standard_normal((self.batch_count, *self.shape), np.float32),
+            "inputs": random.integers(0, self.vocabulary, shape)
+            if self.vocabulary
+            else random.standard_normal(shape, np.float32),
             "labels": random.integers(0, self.classes, (self.batch_count, self.shape[0])),
         }
 
@@ -88,4 +133,5 @@ MODELS = {
     "mlp": Model(mlp_twin, sequence_file(MLP), (100, 784), 10, 32),
     "cnn": Model(cnn_twin, sequence_file(CNN), (64, 1, 28, 28), 10, 32),
     "resnet18": Model(resnet_twin, resnet_file, (16, 3, 224, 224), 1000, 4),
+    "minilm": Model(minilm_twin, minilm_file, SENTENCES, 4, 4, 30522, minilm_weights),
 }

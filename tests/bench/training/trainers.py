@@ -95,11 +95,12 @@ class TorchTrainer:
 
 
 def write_files(name: str, file: Path, weights: Path) -> None:
-    """The same seeded weights, for Weir and for PyTorch."""
+    """The same weights, for Weir and for PyTorch."""
     import torch
 
     torch.manual_seed(0)
-    state = MODELS[name].twin().state_dict()
+    published = MODELS[name].published_weights
+    state = published() if published else MODELS[name].twin().state_dict()
     torch.save(state, weights)
     file.write_bytes(MODELS[name].file({key: tensor.numpy() for key, tensor in state.items()}))
 
