@@ -37,13 +37,14 @@ class Result:
     quartiles: tuple[float, float]  # Of that multiple, over the rounds.
     peak_bytes: tuple[int, int] | None
     remark: str | None  # What the judge of the outputs said.
+    idle_bytes: tuple[int, ...] = ()  # The levels that the peaks are above.
 
 
 class Contender:
     """The half that lives in an engine's process."""
 
     run: Callable[[], Tensors]
-    baseline_bytes: int
+    baseline_bytes = 0
 
     @staticmethod
     def memory(field: str) -> int:
@@ -52,7 +53,7 @@ class Contender:
         )
 
     @classmethod
-    def start(cls, engine: Engine, inputs: Tensors, watch_memory: bool) -> None:
+    def start(cls, engine: Engine, inputs: Tensors, watch_memory: bool) -> int:
         engine.prepare()
         if watch_memory:
             Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
@@ -61,6 +62,7 @@ class Contender:
         for _ in range(WARM_UP_RUNS):
             cls.run()
         cls.wait_until_idle()
+        return cls.baseline_bytes
 
     @classmethod
     def burst(cls, seconds: float) -> float:
@@ -102,8 +104,10 @@ def race(
     """`judge` raises AssertionError if the engines' outputs differ. Needs two rounds or more."""
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, spawn) as ours, ProcessPoolExecutor(1, spawn) as theirs:
-        ours.submit(Contender.start, weir, inputs, watch_memory).result()
-        theirs.submit(Contender.start, peer, inputs, watch_memory).result()
+        idle = (
+            ours.submit(Contender.start, weir, inputs, watch_memory).result(),
+            theirs.submit(Contender.start, peer, inputs, watch_memory).result(),
+        )
 
         times: dict[ProcessPoolExecutor, list[float]] = {ours: [], theirs: []}
         for index in range(rounds):
@@ -118,7 +122,9 @@ def race(
     ratios = [other / own for own, other in zip(times[ours], times[theirs], strict=True)]
     low, speed, high = statistics.quantiles(ratios, method="inclusive")
     seconds = statistics.median(times[ours]), statistics.median(times[theirs])
-    return Result(seconds, speed, (low, high), (peaks[0], peaks[1]) if peaks else None, remark)
+    return Result(
+        seconds, speed, (low, high), (peaks[0], peaks[1]) if peaks else None, remark, idle
+    )
 
 
 def timing_columns(peer: str) -> list[str]:

@@ -53,12 +53,14 @@ def main() -> None:
                 best = process.submit(fastest_variant, name, weights, args.threads).result()
             ours, batches = WeirTrainer(file, args.threads), MODELS[name].batches()
             result = race(ours, best, batches, args.rounds, args.burst, True, compare_losses)
-        mebibytes = (f"{peak / 2**20:.0f}" for peak in result.peak_bytes or ())
+        levels = zip(result.peak_bytes or (), result.idle_bytes, strict=True)
+        mebibytes = (f"{peak / 2**20:.0f} + {idle / 2**20:.0f}" for peak, idle in levels)
         rows = MODELS[name].shape[0]
         print_row(name, rows, *timing_cells(result), *mebibytes, result.remark, best)
     print(
-        "\nMiB is the peak resident memory above the process's level just before loading. "
-        f"Losses is the largest relative difference in the first {COMPARED_STEPS} steps."
+        "\nMiB is the peak resident memory above the process's level just before loading, plus "
+        "that level. Losses is their largest relative difference in the first "
+        f"{COMPARED_STEPS} steps."
     )
 
 
