@@ -17,6 +17,7 @@ from tests.fuzz.config_seeds import config_seeds
 from tests.fuzz.mxnet_seeds import params_seeds, symbol_seeds
 from tests.fuzz.onnx_seeds import onnx_seeds
 from tests.fuzz.request_seeds import request_seeds
+from tests.serve.models import from_text
 from tests.support import ROOT
 from tests.train.jobs import IDX_CODES, idx_bytes
 
@@ -53,6 +54,28 @@ def checkpoint_seeds() -> Iterator[bytes]:
     for dtype in ("?", "i1", "u2", "f2", "i4", "f8"):
         tensors = {"list": np.ones(3, dtype), "empty": np.ones((0, 2), dtype)}
         yield safetensors.numpy.save({**tensors, "scalar": np.ones((), "f4")}, metadata)
+
+
+def trainable_seeds() -> Iterator[bytes]:
+    graph = """g (float[2, 3] x) => (float[2, 3] y, float[3] next_mean) {
+        variance = Identity(scale)
+        h, next_mean, next_variance =
+            BatchNormalization<training_mode=1>(x, scale, shift, mean, variance)
+        d, mask = Dropout(h, ratio)
+        r = Reshape(d, sizes)
+        p = MatMul(r, w)
+        y = Add(p, shift)
+    }"""
+    shapes = {"scale": [3], "shift": [3], "mean": [3], "w": [3, 3], "ratio": []}
+    weights = {name: np.full(shape, 0.5, "f4") for name, shape in shapes.items()}
+    model = from_text(graph, **weights, sizes=np.array([2, -1]))
+    yield model.SerializeToString()
+    notes = model.graph.value_info.add(name="w").metadata_props
+    notes.add(key="pkg.torch.export.graph_signature.InputSpec.kind", value="PARAMETER")
+    model.graph.node[4].metadata_props.add(key="namespace", value="net/layer/matmul")
+    yield model.SerializeToString()
+    graph = "g (float16[n, 3] x) => (float16[n, 3] y) { y = Mul(x, w) }"
+    yield from_text(graph, w=np.ones(3, "f2")).SerializeToString()
 
 
 def kernel_cache_file(image: bytes) -> bytes:
@@ -122,6 +145,7 @@ TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], list[str]]] = {
         text_seeds,
         ["api/cli/commands.c", "api/cli/*settings.c", "engine/settings.c", "engine/device/*.c"],
     ),
+    "trainable": (trainable_seeds, ["graph/formats/onnx/weights.c"]),
 }
 
 

@@ -6,7 +6,7 @@ target_link_libraries(weir_sweeps PRIVATE weir_harness weir_objects)
 # system_calls.c and vendor_calls.c define the wrappers.
 foreach(function malloc calloc realloc aligned_alloc posix_memalign strdup strndup free mmap munmap
     tsearch fopen fdopen pthread_create open openat read pread write pwrite fstat fallocate
-    ftruncate fdatasync linkat renameat dlsym
+    ftruncate fdatasync fsync linkat renameat dlsym
     region_alloc region_string object_pool_reserve engine_reserve)
   target_link_options(weir_sweeps PRIVATE LINKER:--wrap=${function})
 endforeach()

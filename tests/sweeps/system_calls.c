@@ -82,11 +82,19 @@ FILE_CALL(ssize_t, pwrite, (int file, const void *from, size_t size, off_t at),
 FILE_CALL(int, fstat, (int file, struct stat *out), (file, out))
 FILE_CALL(int, fallocate, (int file, int mode, off_t at, off_t size), (file, mode, at, size))
 FILE_CALL(int, ftruncate, (int file, off_t size), (file, size))
-FILE_CALL(int, fdatasync, (int file), (file))
 FILE_CALL(int, linkat, (int from, const char *old, int to, const char *name, int flags),
           (from, old, to, name, flags))
 FILE_CALL(int, renameat, (int from, const char *old, int to, const char *name),
           (from, old, to, name))
+
+/* No sweep loses power, and waiting for the disk would take most of their time. */
+WRAP(int, fdatasync, (int file)) {
+    return fails(FAULT_FILE, "fdatasync") || fcntl(file, F_GETFD) < 0 ? -1 : 0;
+}
+
+WRAP(int, fsync, (int file)) {
+    return fails(FAULT_FILE, "fsync") || fcntl(file, F_GETFD) < 0 ? -1 : 0;
+}
 
 WRAP(void *, realloc, (void *old, size_t size)) {
     if (fails(FAULT_HOST_MEMORY, "realloc")) return NULL;

@@ -32,13 +32,12 @@ def new_module():
 
 
 def export(module, path, **options):
-    import copy
-
+    """The older exporter runs the module, which moves its running statistics."""
     import torch
 
     example = (torch.rand(2, 3, 5, 5),)
     names = {"input_names": ["x"], "output_names": ["y"]}
-    torch.onnx.export(copy.deepcopy(module), example, path, verbose=False, **names, **options)
+    torch.onnx.export(module, example, path, verbose=False, **names, **options)
 
 
 @pytest.mark.parametrize("dynamo", [False, True])

@@ -190,6 +190,8 @@ def test_a_file_in_training_mode_comes_out_fit_for_inference(tmp_path):
         trainer.step({"x": x}, x)
         export_and_check(trainer, tmp_path, x)
         expected = onnx_runtime_outputs(tmp_path / "trained.onnx", {"x": x})
+        with weir.Trainer(tmp_path / "trained.onnx") as again:
+            assert roles_of(again) == roles_of(trainer)
     np.testing.assert_allclose(expected["next_mean"], (norm["mean"] + x.mean(0)) / 2, rtol=1e-5)
     assert_outputs_match(Weir().run(tmp_path / "trained.onnx", {"x": x}), expected)
 

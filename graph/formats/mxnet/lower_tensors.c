@@ -71,7 +71,7 @@ static int read_target_shape(lowering *l, int64_t *codes) {
 }
 
 static graph_value *lower_reshape(lowering *l) {
-    int64_t given[MAX_CODES], codes[MAX_CODES];
+    int64_t given[MAX_CODES], codes[MAX_CODES] = {0};
     int count = mxnet_tuple(l, "shape", given, MAX_CODES);
     reshaping r = {.x = l->inputs[0], .reversed = mxnet_flag(l, "reverse", false) && count};
     if (count == 0) count = read_target_shape(l, given);

@@ -107,7 +107,7 @@ static weir_status value_of(walker *w, mxnet_entry entry, graph_value **out) {
     if (!binding) return WEIR_OK;
     if (binding->kind == BINDING_INPUT) {
         *out = w->l.graph->inputs[binding->index].value;
-    } else if (binding->weight) {
+    } else if (w->l.training && binding->weight) {
         *out = w->l.training->target->weights[binding->weight - 1];
     } else {
         TRY(add_weight(w->l.graph, binding, out));

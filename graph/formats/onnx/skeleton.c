@@ -129,7 +129,8 @@ static bool is_training_mode(const onnx_node *node, wire_span attribute) {
     return false;
 }
 
-/* Where a batch norm's statistics are read as its outputs, they are the running ones. */
+/* Where a batch norm's statistics are read as its outputs, they are the running ones. An Identity
+ * would be taken for an exporter's copy if the file were trained again. */
 static void pass_statistics_on(copier *c, const onnx_node *node, int number) {
     enum { FIRST_STATISTIC = 3, STATISTICS = 2 };
     for (int i = 0; i < STATISTICS && i + 1 < node->output_count; i++) {
@@ -140,7 +141,7 @@ static void pass_statistics_on(copier *c, const onnx_node *node, int number) {
         size_t start = c->out->size;
         wire_put_text(c->out, NODE_INPUT, input->text);
         wire_put_text(c->out, NODE_OUTPUT, output->text);
-        wire_put_text(c->out, NODE_TYPE, "Identity");
+        wire_put_text(c->out, NODE_TYPE, "Sum");
         wire_enclose(c->out, number, start);
     }
 }
