@@ -175,10 +175,10 @@ class Trainer:
         with self._turn() as handle:
             return _native.trainer_steps(handle)
 
-    def _tensor(self, name: str, value: object, code: int) -> Tensor:
+    def _tensor(self, name: str, value: object, code: int, copy: bool) -> Tensor:
         if isinstance(value, Tensor) and value.engine is self.engine:
             return value
-        return adopt_input(self.engine, name, value, code, copy=True)
+        return adopt_input(self.engine, name, value, code, copy=copy)
 
     def submit(
         self,
@@ -192,14 +192,20 @@ class Trainer:
 
         In a job of several processes, `first_row` counts the rows that earlier ones have of it.
         """
+        self._submit(inputs, labels, use, first_row, copy=True)
+
+    def _submit(
+        self, inputs: Mapping[str, object], labels: object, use: str, first_row: int, *, copy: bool
+    ) -> None:
+        """A caller that waits for the batch needs no copy of its arrays."""
         if not isinstance(inputs, Mapping):
             names = list(self._input_codes)
             raise TypeError(f"give a dict with the keys {names}, not {type(inputs).__name__}")
         tensors = tuple(
-            (name, self._tensor(name, value, self._input_codes.get(name, 0)))
+            (name, self._tensor(name, value, self._input_codes.get(name, 0), copy))
             for name, value in inputs.items()
         )
-        answers = self._tensor("labels", labels, self._label_code)
+        answers = self._tensor("labels", labels, self._label_code, copy)
         with self._turn() as handle:
             _native.trainer_submit(handle, choose("use", _USES, use), tensors, answers, first_row)
 
@@ -216,7 +222,7 @@ class Trainer:
     ) -> BatchResult:
         """Updates the weights, on this batch and those accumulated before it."""
         with self._lock:
-            self.submit(inputs, labels, first_row=first_row)
+            self._submit(inputs, labels, "update", first_row, copy=False)
             return self.wait()
 
     def accumulate(
@@ -228,7 +234,7 @@ class Trainer:
     def evaluate(self, inputs: Mapping[str, object], labels: object) -> BatchResult:
         """Only measures, with no dropout and with batch norm's running statistics."""
         with self._lock:
-            self.submit(inputs, labels, use="evaluate")
+            self._submit(inputs, labels, "evaluate", 0, copy=False)
             return self.wait()
 
     def _find(self, name: str) -> Weight:
