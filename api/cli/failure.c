@@ -23,7 +23,7 @@ bool failure_recorded(void) {
     return atomic_load(&recorded_status) != 0;
 }
 
-const char *failure_message(void) {
+const char *failure_cause(void) {
     return message;
 }
 

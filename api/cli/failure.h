@@ -22,7 +22,7 @@ static inline bool check(weir_status status) {
 }
 
 bool failure_recorded(void);
-const char *failure_message(void);
+const char *failure_cause(void);
 
 /* Makes failure_report end the process with that signal, which tells a shell to stop too. 0: none.
  */

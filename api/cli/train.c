@@ -224,7 +224,7 @@ bool train_command(const settings *settings) {
     training t = {settings, .job.struct_size = sizeof(weir_job)};
     bool ok = train(&t);
     if (!ok && !t.was_stopped && t.communicator) {
-        weir_communicator_abort(t.communicator, failure_message());
+        weir_communicator_abort(t.communicator, failure_cause());
     }
     weir_trainer_release(t.trainer);
     weir_communicator_release(t.communicator);

@@ -128,6 +128,14 @@ bool failure_recorded(void) {
     return *usage_failure;
 }
 
+const char *failure_cause(void) {
+    return usage_failure;
+}
+
+void failure_end_with_signal(int number) {
+    (void)number;
+}
+
 static void check_shape_round_trip(const char *argument) {
     weir_shape shape, again;
     REQUIRE(parse_sizes(argument, &shape) && shape.rank >= 1 && shape.rank <= WEIR_MAX_RANK);

@@ -265,9 +265,12 @@ static bool step(program *program, op_id op) {
     return true;
 }
 
+/* Gradients are taken of known sizes only, and the rules of batch norm and dropout copy theirs. */
+enum { FIRST_OF_TRAINING = OP_UNARY_GRAD };
+
 static void run_programs(bool hostile) {
     static program program;
-    int valid[OP_COUNT] = {0};
+    int valid[FIRST_OF_TRAINING] = {0};
     for (int seed = 0; seed < 700; seed++) {
         program = (struct program){.random = {(uint64_t)seed}, .hostile = hostile};
         int64_t symbols[3], sizes[3];
@@ -283,14 +286,14 @@ static void run_programs(bool hostile) {
 
         for (int turn = 0; turn < 400 && program.count < MAX_TWINS; turn++) {
             /* The draws past the last primitive go to arithmetic, which has the most kinds. */
-            int64_t draw = random_int(&program.random, 0, OP_COUNT + 7);
-            op_id op = draw < OP_COUNT ? (op_id)draw : OP_BINARY;
+            int64_t draw = random_int(&program.random, 0, FIRST_OF_TRAINING + 7);
+            op_id op = draw < FIRST_OF_TRAINING ? (op_id)draw : OP_BINARY;
             test_note("seed %d, turn %d, %s", seed, turn, op_get(op)->name);
             valid[op] += step(&program, op);
         }
         workbench_clear();
     }
-    for (op_id op = 0; op < OP_COUNT; op++) {
+    for (op_id op = 0; op < (op_id)FIRST_OF_TRAINING; op++) {
         if (valid[op] < 20)
             FAIL_TEST("only %d calls of %s were valid", valid[op], op_get(op)->name);
     }
