@@ -59,7 +59,7 @@ static queue *follow_chain(const task *task, queue *lane, uint64_t pending) {
     for (const var_access *access = task->accesses; access; access = access->next_of_task) {
         var_fences *fences = access->var->fences;
         int timeline = fences->write_timeline;
-        if (timeline < first || timeline >= first + STREAMS_PER_LANE) continue;
+        if (timeline < 0 || timeline < first || timeline >= first + STREAMS_PER_LANE) continue;
         if (!(pending >> timeline & 1) || (fences->followed && !access->writes)) continue;
         fences->followed = true;
         if (!chosen || access->writes) chosen = fences;

@@ -239,10 +239,10 @@ static weir_status allocate_and_add(task_list *list) {
     int buckets = trainer->layout.bucket_count;
     size_t tasks = 0;
     for (int i = 0; i < trainer->replica_count; i++) {
-        tasks += (size_t)(piece_count(&list->batch->shards[i]) + 2 * buckets + OTHER_TASKS);
+        tasks += (size_t)piece_count(&list->batch->shards[i]) + 2 * (size_t)buckets + OTHER_TASKS;
     }
-    size_t vars =
-        (size_t)(trainer->model->input_count + trainer->replica_count + 3 * buckets + OTHER_VARS);
+    size_t vars = trainer->ports.input_count + (size_t)trainer->replica_count +
+                  3 * (size_t)buckets + OTHER_VARS;
     list->tasks = REGION_NEW(&list->memory, weir_task, tasks);
     list->reads = REGION_NEW(&list->memory, weir_var *, vars);
     list->writes = REGION_NEW(&list->memory, weir_var *, vars);

@@ -150,18 +150,20 @@ static weir_status create(weir_engine *engine, const weir_trainer_options *given
     TRY(trainer_options_resolve(given, &options));
     weir_trainer *trainer = malloc(sizeof *trainer);
     if (!trainer) return fail_no_memory();
-    /* It counts as a replica itself until they all exist. */
-    *trainer = (weir_trainer){engine, .options = options, .users = 1, .living = 1, .owners = 2};
+    *trainer = (weir_trainer){engine, .options = options, .users = 1, .owners = 2};
     trainer->options.devices = NULL;
     trainer->options.output = NULL;
     trainer->options.frozen = trainer->options.undecayed = NULL;
 
     weir_status status = build(trainer, &options, label, load, user);
-    end_replica(trainer);
     if (status == WEIR_OK) {
         *out = trainer;
-    } else {
+    } else if (trainer->replica_count) {
         trainer_drop(trainer);
+    } else {
+        weir_communicator_release(trainer->info.communicator);
+        region_free(&trainer->memory);
+        free(trainer);
     }
     return status;
 }

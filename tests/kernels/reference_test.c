@@ -222,8 +222,8 @@ TEST(reference, matrix_products) {
     const op_attrs *plain = ATTRS(.matmul = {.alpha = 1});
     value a = counting(DIMS(2, 2), 1);
     CHECK_NUMBERS(APPLY(OP_MATMUL, plain, a, counting(DIMS(2, 2, 1), 5)), 17, 39, 23, 53);
-    CHECK_NUMBERS(APPLY(OP_MATMUL, ATTRS(.matmul = {2, {UNARY_RELU, 0, 0}}), a, a, FLOATS(-20, 0),
-                        counting(DIMS(2, 1), 1)),
+    CHECK_NUMBERS(APPLY(OP_MATMUL, ATTRS(.matmul = {2, {UNARY_RELU, 0, 0}, false}), a, a,
+                        FLOATS(-20, 0), counting(DIMS(2, 1), 1)),
                   0, 21, 12, 46);
     CHECK_NUMBERS(APPLY(OP_MATMUL, plain, counting(DIMS(2, 0), 0), counting(DIMS(0, 2), 0)), 0, 0,
                   0, 0);
