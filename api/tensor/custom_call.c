@@ -149,7 +149,7 @@ static weir_status queue(queued_call *call, weir_tensor **results, int count) {
             continue;
         status = weir_tensor_copy(call->given[i], call->held[i]);
     }
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; results && i < count; i++) {
         if (status != WEIR_OK) weir_tensor_release(call->given[first_result + i]);
         results[i] = status == WEIR_OK ? call->given[first_result + i] : NULL;
     }
