@@ -1,4 +1,6 @@
 /* A model's memory budget. */
+#include "memory/block_pool.h"
+#include "memory/poison.h"
 #include "tests/api/batcher/support.h"
 #include "tests/support/graphs.h"
 
@@ -65,7 +67,9 @@ static size_t kept_after_eight_runs(weir_engine *engine, size_t budget) {
     weir_tensor_release(x);
     size_t kept = used_bytes(engine, THE_CPU), reported;
     CHECK_OK(weir_model_memory(model, &reported));
-    CHECK_EQ(reported, kept);
+    /* Under a sanitizer the pool also counts each arena's red zone. */
+    size_t arenas = reported / sizeof zeros;
+    CHECK_EQ(reported + arenas * (host_red_zone() ? BLOCK_ALIGNMENT : 0), kept);
     weir_model_release(model);
     return kept;
 }
