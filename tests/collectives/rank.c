@@ -144,6 +144,16 @@ static weir_status mismatches(void) {
     return WEIR_OK;
 }
 
+/* Parting notices that nobody took must not reach a later communicator, even past 2^15 tags. */
+static weir_status many_communicators(void) {
+    enum { UNUSED = 1 << 15, USED = 200 };
+    for (int i = 0; i < UNUSED + USED; i++) {
+        TRY(join());
+        if (i >= UNUSED) TRY(train(1));
+    }
+    return WEIR_OK;
+}
+
 static void post(void *semaphore, weir_status status) {
     (void)status;
     sem_post(semaphore);
@@ -190,6 +200,7 @@ static const struct scenario {
     {"stall", stall},
     {"out-of-memory", run_out_of_memory},
     {"mismatches", mismatches},
+    {"many-communicators", many_communicators},
     {"overlap", overlap},
 };
 

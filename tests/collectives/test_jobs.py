@@ -52,6 +52,12 @@ def test_three_cpu_processes_match_plain_arithmetic(start):
         job.succeed()
 
 
+@pytest.mark.slow
+def test_no_notice_reaches_a_later_communicator(start):
+    with start("mpirun", 2, "many-communicators", 0, keep_going=False) as job:
+        job.succeed(timeout=1200)
+
+
 def test_cpu_processes_in_two_network_namespaces_match_plain_arithmetic(start):
     if reason := launch.why_no_hosts():
         pytest.skip(reason)

@@ -16,6 +16,7 @@
     X(MPI_Finalize)                                                                                \
     X(MPI_Comm_idup)                                                                               \
     X(MPI_Comm_free)                                                                               \
+    X(MPI_Comm_get_attr)                                                                           \
     X(MPI_Comm_rank)                                                                               \
     X(MPI_Comm_size)                                                                               \
     X(MPI_Comm_set_errhandler)                                                                     \

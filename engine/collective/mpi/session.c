@@ -11,8 +11,6 @@
 #include "engine/base/util.h"
 #include "engine/exit.h"
 
-#define TAG_COUNT 32768 /* The least that the standard allows. */
-
 static struct {
     pthread_mutex_t lock; /* Held throughout a join. */
     pid_t process;
@@ -21,7 +19,7 @@ static struct {
     sem_t finalize;
     atomic_bool started, finalized, broken;
     atomic_int seats;
-    int joins;
+    uint64_t joins;
     _Atomic double timeout_seconds;
     MPI_Comm shared, newest;
 } session = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -101,6 +99,16 @@ static weir_status duplicate(MPI_Comm from, const vigil *vigil, MPI_Comm *out) {
     }
 }
 
+/* An old notice may still lie under a used tag, so the tags go round as seldom as MPI allows. */
+static weir_status take_tag(int *out) {
+    static const int least_bound = 32767;
+    const int *bound = NULL;
+    int is_set = 0;
+    TRY(MPI_CALL(MPI_Comm_get_attr, mpi.ompi_mpi_comm_world, MPI_TAG_UB, &bound, &is_set));
+    *out = (int)(session.joins++ % ((uint64_t)(is_set ? *bound : least_bound) + 1));
+    return WEIR_OK;
+}
+
 static weir_status join(const weir_job *job, const vigil *vigil, mpi_seat *out) {
     TRY(mpi_session_check());
     TRY(start_unless_started(vigil));
@@ -108,7 +116,8 @@ static weir_status join(const weir_job *job, const vigil *vigil, mpi_seat *out) 
     if (!session.has_shared) TRY(duplicate(mpi.ompi_mpi_comm_world, vigil, &session.shared));
     session.has_shared = true;
     TRY(duplicate(session.shared, vigil, &session.newest));
-    *out = (mpi_seat){session.newest, session.shared, session.joins++ % TAG_COUNT};
+    *out = (mpi_seat){session.newest, .shared = session.shared};
+    TRY(take_tag(&out->tag));
     session.seats++;
     return WEIR_OK;
 }
