@@ -23,6 +23,8 @@ static const cuda_file standard_headers[] = {
 static const char *const common_options[] = {
     "--generate-line-info", /* For profilers and compute-sanitizer. */
     "--no-source-include",  /* A source's name is no path to search from. */
+    /* Otherwise it lifts the whole process's limit for a while, and children inherit that. */
+    "--modify-stack-limit=false",
 };
 
 static const char *const own_options[] = {

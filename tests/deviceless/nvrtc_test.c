@@ -1,7 +1,11 @@
 /* The real NVRTC compiles every kernel. */
 #include <elf.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "kernels/cuda/compiler.h"
 #include "tests/harness/test.h"
@@ -133,6 +137,39 @@ TEST(nvrtc, a_failure_names_its_cause) {
     CHECK_FAILS(cuda_compile(&source, NULL, HOPPER, &image), WEIR_FAILED, "absent_function");
     CHECK_FAILS(cuda_compile(&source, NULL, 61, &image), WEIR_UNSUPPORTED,
                 "compute capability 6.1");
+}
+
+typedef struct limit_watch {
+    atomic_bool stop;
+    rlim_t highest;
+} limit_watch;
+
+static void *watch_stack_limit(void *user) {
+    limit_watch *watch = user;
+    do {
+        struct rlimit limit = {0};
+        getrlimit(RLIMIT_STACK, &limit);
+        if (limit.rlim_cur > watch->highest) watch->highest = limit.rlim_cur;
+        usleep(100);
+    } while (!watch->stop);
+    return NULL;
+}
+
+TEST(nvrtc, compiling_leaves_the_stack_limit_alone) {
+    struct rlimit before;
+    CHECK_EQ(getrlimit(RLIMIT_STACK, &before), 0);
+    if (before.rlim_cur == before.rlim_max) test_skip("the stack's limit cannot rise");
+    limit_watch watch = {0};
+    pthread_t watcher;
+    CHECK_EQ(pthread_create(&watcher, NULL, watch_stack_limit, &watch), 0);
+    cuda_file source = {"sine.cu", "__global__ void weir_sine(float *x) { *x = sinf(*x); }"};
+    cuda_image image;
+    weir_status status = cuda_compile(&source, NULL, HOPPER, &image);
+    watch.stop = true;
+    pthread_join(watcher, NULL);
+    free(image.bytes);
+    CHECK_OK(status);
+    CHECK(watch.highest == before.rlim_cur);
 }
 
 TEST(nvrtc, the_cache_key_follows_the_source_and_the_target) {
