@@ -15,7 +15,8 @@ if(TARGET simgpu)
 endif()
 
 set(launcher env WEIR_CACHE_DIR=${PROJECT_BINARY_DIR}/cache ${environment})
-add_custom_target(sweeps COMMAND ${launcher} WEIR_SWEEP=all $<TARGET_FILE:weir_sweeps>
+add_custom_target(sweeps
+  COMMAND ${launcher} python3 ${CMAKE_CURRENT_SOURCE_DIR}/every_point.py $<TARGET_FILE:weir_sweeps>
   DEPENDS weir_sweeps USES_TERMINAL)
 # One process, so that a call stack that several scenarios reach is swept once.
 if(NOT WEIR_SANITIZE STREQUAL "thread")

@@ -1,7 +1,6 @@
 /* A whole job on files, which is stopped and then resumed. */
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "tests/support/engines.h"
 #include "tests/sweeps/sweep.h"
@@ -91,6 +90,5 @@ TEST(sweep, training_job) {
     CHECK_OK(fit_and_resume(&at));
     finish_engine(at.engine);
     /* Each point waits for the disk several times, so a quick sweep fails only the files. */
-    bool is_quick = !getenv("WEIR_SWEEP") && !getenv("WEIR_SWEEP_POINT");
-    SWEEP(fit_and_resume, .user = &files, .only = is_quick ? 1 << FAULT_FILE : 0);
+    SWEEP(fit_and_resume, .user = &files, .only = sweep_is_quick() ? 1 << FAULT_FILE : 0);
 }

@@ -22,7 +22,6 @@ typedef struct results {
 } results;
 
 static results latest;
-static size_t totals[FAULT_KIND_COUNT];
 static char current_point[96];
 
 static void name_the_point(int signal) {
@@ -135,11 +134,6 @@ static size_t print_points(const size_t points[FAULT_KIND_COUNT]) {
     return sum;
 }
 
-static void print_totals(void) {
-    printf("In all: ");
-    print_points(totals);
-}
-
 static size_t chosen_depth(void) {
     const char *text = getenv("WEIR_SWEEP");
     if (getenv("WEIR_SWEEP_POINT") || (text && strcmp(text, "all") == 0)) return SWEEP_ALL;
@@ -148,12 +142,13 @@ static size_t chosen_depth(void) {
     return depth;
 }
 
+bool sweep_is_quick(void) {
+    return chosen_depth() == SWEEP_QUICK;
+}
+
 void check_sweep(const scenario *scenario) {
-    static bool started;
-    if (!started) started = atexit(print_totals) == 0;
     size_t depth = chosen_depth();
     const char *defects = sweep_defects(scenario, depth);
-    for (int kind = 0; kind < FAULT_KIND_COUNT; kind++) totals[kind] += latest.points[kind];
     size_t points = print_points(latest.points);
     if (*defects) FAIL_TEST("%d points have defects:\n%s", latest.defect_count, defects);
     CHECK(points > 0 || depth == SWEEP_QUICK);

@@ -43,6 +43,8 @@ typedef struct scenario {
 #define SWEEP(...) check_sweep(&(scenario){.work = __VA_ARGS__})
 /* Fails the test if any point has a defect, or if there are no points. */
 void check_sweep(const scenario *scenario);
+/* Whether it will be the quick one, which a slow scenario may cut short. */
+bool sweep_is_quick(void);
 
 /* The first few defects, or "". Static. It fails up to `depth` calls from each call stack. A quick
  * sweep fails one, and none from a stack that an earlier scenario has reached. */

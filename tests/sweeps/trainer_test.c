@@ -1,8 +1,4 @@
 /* A trainer: made, and taken through an accumulated step and an evaluation. */
-#include <stdlib.h>
-
-#include <stdlib.h>
-
 #include "tests/support/graphs.h"
 #include "tests/sweeps/sweep.h"
 
@@ -62,7 +58,7 @@ static void sweep_trainer(int gpus) {
     onnx_write_output(&model, "y");
     training given = {onnx_write_end(&model, "scaled.onnx"), gpus ? (size_t)gpus : 1};
     /* Each point loads a dozen modules on each GPU, which is too slow for a quick sweep. */
-    unsigned only = gpus && !getenv("WEIR_SWEEP") ? 1u << FAULT_DEVICE_MEMORY : 0;
+    unsigned only = gpus && sweep_is_quick() ? 1u << FAULT_DEVICE_MEMORY : 0;
     SWEEP(train, .user = &given, .gpus = gpus, .only = only);
 }
 
@@ -98,8 +94,7 @@ static weir_status train_a_cnn(attempt *at) {
 }
 
 TEST(sweep, a_cnn_in_bfloat16_on_a_gpu) {
-    if (!getenv("WEIR_SWEEP") && !getenv("WEIR_SWEEP_POINT"))
-        test_skip("too long for a quick sweep");
+    if (sweep_is_quick()) test_skip("too long for a quick sweep");
     onnx_writer model = onnx_write_begin(17);
     onnx_write_input(&model, "x", WEIR_FLOAT32, "n,2,2");
     onnx_write_tensor(&model, "scale", WEIR_FLOAT32, "2", LIST(float, 1, 1));
