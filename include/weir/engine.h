@@ -66,7 +66,7 @@ typedef enum weir_close_mode {
  * weir_engine_memory_report says whose they were. */
 typedef struct weir_leaks {
     size_t struct_size;
-    size_t handles; /* Variables, tensors, blocks and models that were never released. */
+    size_t handles; /* Those never released, and those that a leaked trainer or batcher holds. */
     size_t bytes;   /* Pool memory that was still in use. */
 } weir_leaks;
 
