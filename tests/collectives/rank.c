@@ -144,14 +144,16 @@ static weir_status mismatches(void) {
     return WEIR_OK;
 }
 
-/* Parting notices that nobody took must not reach a later communicator, even past 2^15 tags. */
+/* Each ends while the next one joins. Its parting notice must reach no other, past 2^15 tags too:
+ * the first communicator lives through them all. */
 static weir_status many_communicators(void) {
-    enum { UNUSED = 1 << 15, USED = 200 };
-    for (int i = 0; i < UNUSED + USED; i++) {
-        TRY(join());
-        if (i >= UNUSED) TRY(train(1));
-    }
-    return WEIR_OK;
+    weir_communicator *first = own.communicator;
+    own.communicator = NULL;
+    weir_status status = WEIR_OK;
+    for (int i = 0; i < (1 << 15) + 100 && status == WEIR_OK; i++) status = join();
+    weir_communicator_release(own.communicator);
+    own.communicator = first;
+    return status == WEIR_OK ? train(10) : status;
 }
 
 static void post(void *semaphore, weir_status status) {

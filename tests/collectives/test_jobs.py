@@ -53,9 +53,9 @@ def test_three_cpu_processes_match_plain_arithmetic(start):
 
 
 @pytest.mark.slow
-def test_no_notice_reaches_a_later_communicator(start):
+def test_communicators_come_and_go_beside_an_old_one(start):
     with start("mpirun", 2, "many-communicators", 0, keep_going=False) as job:
-        job.succeed(timeout=1200)
+        job.succeed(timeout=600)
 
 
 def test_cpu_processes_in_two_network_namespaces_match_plain_arithmetic(start):

@@ -23,7 +23,6 @@
     X(MPI_Isend)                                                                                   \
     X(MPI_Irecv)                                                                                   \
     X(MPI_Test)                                                                                    \
-    X(MPI_Cancel)                                                                                  \
     X(MPI_Iallreduce)                                                                              \
     X(MPI_Ibcast)                                                                                  \
     X(MPI_Iallgather)                                                                              \

@@ -4,6 +4,7 @@
  * Each collective begins with an exchange of headers. And a rank that ends, in good order or not,
  * sends the next one a notice, which goes on round the ring as each of them fails in turn. */
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -199,38 +200,65 @@ static void abort_rank(backend *base, const char *reason) {
     send_notice(self);
 }
 
-static weir_status settle_notices(cpu_rank *self) {
+static weir_status await_outgoing(cpu_rank *self) {
     TRY(mpi_session_check());
-    if (self->incoming.pending) TRY(MPI_CALL(MPI_Cancel, &self->incoming.request));
     vigil vigil = {NOTICE_SECONDS, interrupt_at_close_deadline, .user = self->members->engine};
     for (vigil_begin(&vigil);;) {
-        TRY(test(&self->incoming));
         TRY(test(&self->outgoing));
-        if (!self->incoming.pending && !self->outgoing.pending) return WEIR_OK;
+        if (!self->outgoing.pending) return WEIR_OK;
         TRY(vigil_pause(&vigil, "the next rank"));
     }
 }
 
-static void destroy(backend *base) {
-    static cpu_rank *_Atomic left_to_mpi;
-    cpu_rank *self = (cpu_rank *)base;
-    if (self->seated) {
-        if (!self->aborted) {
-            snprintf(self->sent.text, sizeof self->sent.text,
-                     "the ranks' calls do not match: rank %d has left after %" PRIu64
-                     " collectives",
-                     self->rank, self->completed);
-            send_notice(self);
-        }
-        (void)settle_notices(self);
-        mpi_session_leave(&self->seat, !self->aborted);
+static bool is_settled(cpu_rank *self) {
+    if (mpi_session_check() == WEIR_OK && test(&self->incoming) == WEIR_OK) {
+        (void)test(&self->outgoing);
     }
-    if (self->collective.pending || self->incoming.pending || self->outgoing.pending) {
-        self->next_left = atomic_exchange(&left_to_mpi, self);
+    return !self->collective.pending && !self->incoming.pending && !self->outgoing.pending;
+}
+
+/* Frees this rank, and earlier ones, once MPI has done with their buffers. A notice that has yet to
+ * come is not cancelled: Open MPI 4.1 crashes if another thread's call receives it meanwhile. */
+static void free_when_settled(cpu_rank *self) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static cpu_rank *left_to_mpi;
+    if (!self->collective.pending) {
+        free(self->from);
+        self->from = NULL;
+    }
+    pthread_mutex_lock(&lock);
+    self->next_left = left_to_mpi;
+    left_to_mpi = self;
+    for (cpu_rank **link = &left_to_mpi, *each; (each = *link);) {
+        if (is_settled(each)) {
+            *link = each->next_left;
+            free(each);
+        } else {
+            link = &each->next_left;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void destroy(backend *base) {
+    cpu_rank *self = (cpu_rank *)base;
+    if (!self->seated) {
+        free(self->from);
+        free(self);
         return;
     }
-    free(self->from);
-    free(self);
+    if (!self->aborted) {
+        snprintf(self->sent.text, sizeof self->sent.text,
+                 "the ranks' calls do not match: rank %d has left after %" PRIu64 " collectives",
+                 self->rank, self->completed);
+        send_notice(self);
+    }
+    (void)await_outgoing(self);
+    /* The seat goes last, as it keeps MPI from being finalized. */
+    mpi_seat seat = self->seat;
+    bool healthy = !self->aborted;
+    free_when_settled(self);
+    mpi_session_leave(&seat, healthy);
 }
 
 static weir_status join(const membership *members, vigil *vigil, backend **out) {

@@ -99,7 +99,7 @@ static weir_status duplicate(MPI_Comm from, const vigil *vigil, MPI_Comm *out) {
     }
 }
 
-/* An old notice may still lie under a used tag, so the tags go round as seldom as MPI allows. */
+/* An old communicator may still be using its tag, so the tags go round as seldom as MPI allows. */
 static weir_status take_tag(int *out) {
     static const int least_bound = 32767;
     const int *bound = NULL;

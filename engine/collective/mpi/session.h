@@ -7,7 +7,7 @@
 
 typedef struct mpi_seat {
     MPI_Comm comm; /* Its own, for collectives. */
-    /* For messages between two ranks. It is never freed, so one that nobody takes does no harm. */
+    /* For messages between two ranks. It is never freed, so one that comes late does no harm. */
     MPI_Comm shared;
     int tag;
 } mpi_seat;
